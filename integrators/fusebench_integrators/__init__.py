@@ -1,0 +1,1 @@
+"""The built-in integrators: one file for each, found by `fusebench.registry`."""
