@@ -1,0 +1,1 @@
+"""Fitting within one fold. Nothing here knows of files, studies or held-out labels."""

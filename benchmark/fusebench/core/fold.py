@@ -1,0 +1,84 @@
+"""The training rows of one outer fold, and all that its integrators share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fusebench.arrays import Ints
+from fusebench.core.bank import Entry, fit_member
+from fusebench.core.learner import Learner
+from fusebench.core.preparation import Preparation
+from fusebench.core.seeds import derive
+from fusebench.core.splits import Split, stratified
+from fusebench.core.view import Prepared, View
+from fusebench.samples import Samples
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """It holds no test row, so nothing that is fitted on it can leak."""
+
+    samples: Samples
+    y: Ints
+    classes: int
+    learners: Mapping[str, Mapping[str, Learner]]
+    """The modalities in use, each with its base learners by name."""
+    groups: Ints | None = None
+    inner_folds: int = 5
+    trials: int = 20
+    seed: int = 0
+    entries: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    """The bank: base models fitted so far, by modality and learner."""
+
+    @property
+    def modalities(self) -> tuple[str, ...]:
+        return tuple(self.learners)
+
+    def only(self, modalities: Iterable[str]) -> Fold:
+        """The same rows, splits and bank, for some of the modalities."""
+        return replace(self, learners={name: self.learners[name] for name in modalities})
+
+    @property
+    def inner(self) -> list[Split]:
+        def split() -> list[Split]:
+            seed = derive(self.seed, "inner")
+            return stratified(self.y, self.samples.present(), self.groups, self.inner_folds, seed)
+
+        return self.samples.memo("inner", split)
+
+    def prepared(self, modality: str) -> Prepared:
+        return self.samples.memo(
+            ("prepared", modality), lambda: Prepared(*Preparation.fit(self.samples, modality))
+        )
+
+    def split(self, number: int | None) -> Split:
+        """An inner split, or with `None` all rows for training."""
+        return Split(np.arange(len(self.y)), np.arange(0)) if number is None else self.inner[number]
+
+    def view(self, modality: str, number: int | None) -> View:
+        def build() -> View:
+            present = self.samples.modalities[modality].present
+            train, held = (rows[present[rows]] for rows in self.split(number))
+            position = np.cumsum(present) - 1
+            return View(self.prepared(modality), position[train], position[held], self.y[train])
+
+        return self.samples.memo(("view", modality, number), build)
+
+    def entry(self, modality: str, learner: str) -> Entry:
+        if (modality, learner) not in self.entries:
+            self.entries[modality, learner] = fit_member(
+                modality,
+                learner,
+                self.learners[modality][learner].having(seed=derive(self.seed, modality, learner)),
+                [self.view(modality, number) for number in range(len(self.inner))],
+                self.view(modality, None),
+                self.classes,
+                self.trials,
+            )
+        return self.entries[modality, learner]
+
+    def bank(self) -> list[Entry]:
+        return [self.entry(m, name) for m, learners in self.learners.items() for name in learners]

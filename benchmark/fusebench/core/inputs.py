@@ -1,0 +1,70 @@
+"""What an integrator is shown of some samples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fusebench.arrays import Bools, Floats, Ints
+from fusebench.core.pooling import logits
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    present: Bools
+    """(samples, modalities). Every sample has at least one."""
+    blocks: tuple[Floats, ...]
+    """For each modality, centred (samples, columns), zero where absent. Empty unless it `reads`."""
+    votes: Floats
+    """(samples, members, classes): the base models' probabilities, out of fold in training.
+
+    A member that lacks its modality votes its prior. There are no members unless `uses_bank`.
+    """
+    priors: Floats
+    """(members, classes): the class frequencies that each member was trained on."""
+    owners: Ints
+    """(members,): each member's modality, as a column of `present`."""
+
+    def __len__(self) -> int:
+        return len(self.present)
+
+    @property
+    def classes(self) -> int:
+        return int(self.votes.shape[2])
+
+    @property
+    def voted(self) -> Bools:
+        """(samples, members): which votes are real."""
+        return self.present[:, self.owners]
+
+    @property
+    def evidence(self) -> Floats:
+        """The votes as log-odds less the member's prior: zero where it could not vote."""
+        return logits(self.votes) - logits(self.priors)
+
+    def average(self, weights: Floats) -> Floats:
+        """The weighted mean of the real votes; the plain mean where none of them has weight."""
+        shares = self.voted * (weights + 1e-12)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return np.einsum("nm,nmk->nk", shares, self.votes)  # type: ignore[no-any-return]
+
+    def take(self, rows: Ints | Bools) -> Inputs:
+        blocks = tuple(block[rows] for block in self.blocks)
+        return replace(self, present=self.present[rows], blocks=blocks, votes=self.votes[rows])
+
+    def through(self, maps: Sequence[Floats] | None) -> Inputs:
+        """With each block multiplied by its matrix."""
+        if maps is None:
+            return self
+        return replace(self, blocks=tuple(b @ m for b, m in zip(self.blocks, maps, strict=True)))
+
+
+def spread(values: Floats, present: Bools, fill: Floats | float = 0) -> Floats:
+    """The rows of the samples that have a modality, among `fill` for those that lack it."""
+    if present.all():
+        return values
+    whole = np.full((len(present), values.shape[1]), fill, values.dtype)
+    whole[present] = values
+    return whole

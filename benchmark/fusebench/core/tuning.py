@@ -1,0 +1,153 @@
+"""Choose a method's settings on inner splits. This is the one module that calls Optuna."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+
+from fusebench.arrays import Floats, Ints
+from fusebench.core.pooling import Calibration, log_loss
+from fusebench.core.tunable import Range, Tunable
+
+optuna.logging.set_verbosity(optuna.logging.WARNING)
+
+M = TypeVar("M", bound=Tunable)
+
+
+class Trial(NamedTuple):
+    params: dict[str, Any]
+    loss: float
+    """Log loss on the inner splits that it reached."""
+    state: str
+    """`complete`, `pruned`, or `path` for a point on a closed-form path."""
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    params: dict[str, Any]
+    budget: int
+    trials: tuple[Trial, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Generic[M]):
+    """One choice of settings, with what it gave on the inner splits."""
+
+    params: dict[str, Any]
+    models: list[M]
+    probabilities: Floats
+    """Out of fold, split after split."""
+    calibration: Calibration | None
+    loss: float
+
+
+def tune(
+    method: M,
+    attempt: Callable[[M, int], Floats],
+    labels: Sequence[Ints],
+    *,
+    calibrate: bool,
+    trials: int,
+    seed: int,
+) -> tuple[Candidate[M], Search]:
+    """The settings with the least out-of-fold log loss. The defaults are tried first.
+
+    `attempt(model, i)` fits `model` on inner split `i` and predicts its held-out rows, whose labels
+    are `labels[i]`: as scores if they are to be calibrated, else as probabilities.
+    """
+    space = method.search_space()
+    defaults = {name: getattr(method, name) for name in space}
+    history: list[Trial] = []
+    best: Candidate[M] | None = None
+
+    def evaluate(params: dict[str, Any], hopeless: Callable[[float], bool] | None = None) -> Trial:
+        nonlocal best
+        models, outputs = [], []
+        for i in range(len(labels)):
+            models.append(method.having(**params))
+            outputs.append(attempt(models[-1], i))
+            last = i == len(labels) - 1
+            if last or (hopeless and i == 1):  # two splits are enough to spot a poor trial
+                scores, y = np.concatenate(outputs), np.concatenate(labels[: i + 1])
+                calibration = Calibration.fit(scores, y) if calibrate else None
+                probabilities = calibration(scores) if calibration else scores
+                loss = log_loss(probabilities, y) if len(y) else 0.0
+                if hopeless and not last and hopeless(loss):
+                    return Trial(params, loss, "pruned")
+        if not np.isfinite(loss):
+            return Trial(params, np.inf, "pruned")
+        if best is None or loss < best.loss - 1e-9:
+            best = Candidate(params, models, probabilities, calibration, loss)
+        return Trial(params, loss, "complete")
+
+    budget = min(trials, method.budget) if space else 1
+    choices = [values for values in space.values() if not isinstance(values, Range)]
+    if method.closed_form and len(choices) == len(space):
+        path = [dict(zip(space, point, strict=True)) for point in product(*choices)]
+        history = [evaluate(params)._replace(state="path") for params in path]
+        budget = len(path)
+    else:
+        distributions = {name: _distribution(values) for name, values in space.items()}
+        inside = {k: v for k, v in defaults.items() if _within(v, space[k])}
+        if budget == 1 and inside == defaults:
+            history = [evaluate(defaults)]
+        else:
+            history = _search(evaluate, distributions, inside, budget, seed)
+    if best is None:
+        raise ValueError(f"{type(method).__name__} predicted NaN in every trial")
+    return best, Search(best.params, budget, tuple(history))
+
+
+def _search(
+    evaluate: Callable[[dict[str, Any], Callable[[float], bool]], Trial],
+    distributions: dict[str, BaseDistribution],
+    defaults: dict[str, Any],
+    budget: int,
+    seed: int,
+) -> list[Trial]:
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=5),
+        pruner=optuna.pruners.PercentilePruner(25, n_startup_trials=1),
+    )
+    study.enqueue_trial(defaults)
+    history: list[Trial] = []
+    for _ in range(budget):
+        trial = study.ask(distributions)
+
+        def hopeless(loss: float, trial: optuna.Trial = trial) -> bool:
+            trial.report(loss, step=1)
+            return trial.should_prune()
+
+        seen = (past for past in history if past.params == trial.params)
+        result = next(seen, None) or evaluate(trial.params, hopeless)
+        if result.state == "pruned":
+            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+        else:
+            study.tell(trial, result.loss)
+        history.append(result)
+    return history
+
+
+def _distribution(values: Range | Sequence[Any]) -> BaseDistribution:
+    if not isinstance(values, Range):
+        return CategoricalDistribution(values)
+    if isinstance(values.low, int) and isinstance(values.high, int):
+        return IntDistribution(values.low, values.high, log=values.log)
+    return FloatDistribution(values.low, values.high, log=values.log)
+
+
+def _within(value: Any, values: Range | Sequence[Any]) -> bool:
+    if isinstance(values, Range):
+        return value is not None and bool(values.low <= value <= values.high)
+    return value in values

@@ -1,0 +1,144 @@
+"""One modality as the training rows of one split see it.
+
+A view gives what a model reads: principal components, distances or screened features. With more
+features than rows, all but the last come from the Gram matrix, which the splits of a fold share.
+Centring and the removal of confounds tie rows together there, so each view redoes them on its own
+training rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+from sklearn.utils.extmath import randomized_svd
+
+from fusebench.arrays import Floats, Ints
+from fusebench.core.preparation import Preparation, column_chunks, regression
+from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace, squared_norms
+
+Kind = Literal["components", "distances", "features"]
+
+EXACT = 2500
+"""Where rows and features both exceed this, only the leading `EXACT // 2` components are kept."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A modality's prepared values, for the samples of a fold that have it."""
+
+    preparation: Preparation
+    values: Floats
+    design: Floats
+
+    @property
+    def wide(self) -> bool:
+        return self.values.shape[1] > len(self.values)
+
+    @cached_property
+    def gram(self) -> Floats:
+        return self.values @ self.values.T
+
+
+class Reading(NamedTuple):
+    train: Floats
+    held: Floats
+    reader: Reader
+    """Reads new rows in the same way. Valid for a view that trains on all rows."""
+
+
+def anchors(rows: int, most: int) -> Ints:
+    """The training rows to which distances are taken: all of them, or a fixed random subset."""
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])
+
+
+class View:
+    def __init__(self, prepared: Prepared, train: Ints, held: Ints, y: Ints) -> None:
+        """`train` and `held` index `prepared.values`; `y` labels the training rows alone."""
+        self.prepared, self.train, self.held, self.y = prepared, train, held, y
+        everyone = len(prepared.values)
+        # Residuals on the training rows' intercept and confounds are x - design @ (solve @ x).
+        self._design = np.ones((everyone, 1 + prepared.design.shape[1]))
+        self._solve = np.zeros(self._design.shape[::-1])
+        if len(train):
+            mean, solve = regression(prepared.design[train])
+            self._design[:, 1:] = prepared.design - mean
+            self._solve[0, train], self._solve[1:, train] = 1 / len(train), solve
+
+    def read(self, kind: Kind, most: int | None = None) -> Reading:
+        """`most` bounds the screened features, or the anchors of the distances."""
+        if kind == "features":
+            return self._features(most)
+        return self._components if kind == "components" else self._distances(most or len(self.train))
+
+    def _residuals(self, block: Floats) -> Floats:
+        return block - self._design.astype(block.dtype) @ (self._solve.astype(block.dtype) @ block)
+
+    def _gram(self) -> Floats:
+        return self._residuals(self._residuals(self.prepared.gram.astype(float)).T)
+
+    @cached_property
+    def _components(self) -> Reading:
+        """Scores on all principal components: a rotation, so the columns are orthogonal."""
+        reader: Reader
+        if self.prepared.wide:
+            products = self._gram()[:, self.train]
+            lengths, axes = _spectrum(products[self.train])
+            reader = RowSpace((axes / lengths).astype(np.float32))
+            train, held = axes * lengths, products[self.held] @ (axes / lengths)
+        else:
+            values = self._residuals(self.prepared.values)
+            own = values[self.train]
+            reader = Projection(_spectrum((own.T @ own).astype(float))[1].astype(np.float32))
+            train, held = own @ reader.weights, values[self.held] @ reader.weights
+        return Reading(train.astype(np.float32), held.astype(np.float32), reader)
+
+    def _distances(self, most: int) -> Reading:
+        chosen = self.train[anchors(len(self.train), most)]
+        if self.prepared.wide:
+            gram = self._gram()
+            products, norms = gram[:, chosen], gram.diagonal()
+        else:
+            values = self._residuals(self.prepared.values)
+            products, norms = values @ values[chosen].T, squared_norms(values)
+        reader = Distances(chosen, norms[chosen], max(2 * float(norms[self.train].mean()), 1e-6))
+        distances = reader.of(products, norms)
+        return Reading(distances[self.train], distances[self.held], reader)
+
+    def _features(self, most: int | None) -> Reading:
+        width = self.prepared.values.shape[1]
+        index = np.arange(width) if most is None or most >= width else np.sort(self._ranking[:most])
+        values = self._residuals(self.prepared.values[:, index])
+        return Reading(values[self.train], values[self.held], Columns(index, width))
+
+    @cached_property
+    def _ranking(self) -> Ints:
+        """Features by falling F statistic: the share of their variance that lies between classes."""
+        members = np.unique(self.y)[:, None] == self.y
+        contrasts = (members / np.sqrt(members.sum(axis=1, keepdims=True))).astype(np.float32)
+        values = self.prepared.values
+        share = np.zeros(values.shape[1])
+        for columns in column_chunks(*values.shape):
+            block = values[self.train, columns]
+            design, solve = self._design[self.train], self._solve[:, self.train]
+            block -= design.astype(np.float32) @ (solve.astype(np.float32) @ block)
+            share[columns] = squared_norms((contrasts @ block).T) / (squared_norms(block.T) + 1e-3)
+        return np.argsort(-share, kind="stable")
+
+
+def _spectrum(products: Floats) -> tuple[Floats, Floats]:
+    """Roots of the eigenvalues that are not rounding noise, largest first, and their vectors."""
+    if len(products) > EXACT:
+        axes, squares, _ = randomized_svd(products.astype(np.float32), EXACT // 2, n_iter=1, random_state=0)
+    else:
+        squares, axes = eigh(products, driver="evd", check_finite=False)
+        squares, axes = squares[::-1], axes[:, ::-1]
+    keep = squares > max(1e-6 * squares.max(initial=0), 1e-6)
+    if not keep.any():  # nothing varies: one column of zeros spares every model a special case
+        return np.ones(1), np.zeros((len(products), 1))
+    axes = axes[:, keep]
+    signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+    return np.sqrt(squares[keep]), axes * signs

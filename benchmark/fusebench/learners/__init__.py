@@ -1,0 +1,1 @@
+"""The built-in base learners: one file for each, found by `fusebench.registry`."""

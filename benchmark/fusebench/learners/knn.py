@@ -1,0 +1,39 @@
+from typing import Self
+
+import numpy as np
+
+from fusebench.arrays import Floats, Ints
+from fusebench.core.learner import DistanceLearner, centred_indicators
+from fusebench.core.view import anchors
+
+
+class NearestNeighbours(DistanceLearner):
+    """The class shares among the nearest training rows."""
+
+    space = {"neighbours": [80, 40, 20, 10, 5]}
+    closed_form = True
+
+    neighbours: int = 20
+    top: int | None = 2000
+
+    def fit(self, X: Floats, y: Ints) -> Self:
+        self.labels_ = centred_indicators(y)[anchors(*X.shape)]
+        return self
+
+    def scores(self, X: Floats) -> Floats:
+        # Rows tied with the last neighbour all vote, so that the order of the rows cannot matter.
+        near = self._reach(X) + 1e-6 >= X
+        return (near @ self.labels_) / near.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+    def slopes(self, X: Floats) -> Floats:
+        """Of a smooth stand-in, whose votes fade over the same reach: a count has no slope."""
+        beyond = X - X.min(axis=1, keepdims=True)
+        reach = np.maximum(self._reach(beyond), 1e-3)
+        weights = np.exp(-beyond / reach)
+        weights /= weights.sum(axis=1, keepdims=True)
+        lead = self.labels_.T[:, None] - (weights @ self.labels_).T[:, :, None]
+        return -weights / reach * lead  # type: ignore[no-any-return]
+
+    def _reach(self, X: Floats) -> Floats:
+        last = min(self.neighbours, X.shape[1]) - 1
+        return np.partition(X, last, axis=1)[:, last, None]

@@ -1,0 +1,132 @@
+"""Find integrators and base learners by name. A plugin is imported only when it is asked for."""
+
+from __future__ import annotations
+
+import inspect
+import pkgutil
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from typing import Any, Literal
+
+from sklearn.base import is_classifier
+
+from fusebench.core.learner import Classifier, Learner
+from fusebench.core.tunable import Range, Tunable
+from fusebench.errors import InputError, some, suggest
+from fusebench.study import Method
+
+Role = Literal["integrator", "learner"]
+
+DEFAULT_LEARNERS = ("ridge", "kernel_ridge", "lightgbm")
+
+
+def available(role: Role) -> dict[str, str]:
+    """Each registered name, with its `module` or `module:Class`.
+
+    An entry point of the group `fusebench.integrators` or `fusebench.learners` names one class, or
+    else a package in which each public module holds one plugin and gives it its name.
+    """
+    found: dict[str, str] = {}
+    for point in entry_points(group=f"fusebench.{role}s"):
+        spec = None if point.attr or not _exists(point.module) else find_spec(point.module)
+        if spec and spec.submodule_search_locations:
+            modules = pkgutil.iter_modules(spec.submodule_search_locations)
+            offered = {m.name: f"{point.module}.{m.name}" for m in modules if m.name[0] != "_"}
+        else:
+            offered = {point.name: point.value}
+        for name, target in offered.items():
+            if found.setdefault(name, target) != target:
+                raise InputError(f"Two {role}s are named {name!r}: {found[name]} and {target}. Rename or uninstall one.")
+    return dict(sorted(found.items()))
+
+
+def _exists(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except Exception:  # a broken parent package must fail only the plugin that is asked for
+        return False
+
+
+class BrokenPlugin(InputError):
+    """A plugin that is there, but fails on import."""
+
+
+def find(role: Role, use: str) -> type:
+    """The class behind a registered name, or behind `module:Class`."""
+    target = use
+    if ":" not in use:
+        known = available(role)
+        if use not in known:
+            raise InputError(f"There is no {role} {use!r}. {suggest(use, known)}")
+        target = known[use]
+    path, _, name = target.partition(":")
+    try:
+        module = import_module(path)
+    except Exception as error:
+        kind = InputError if ":" in use and not _exists(path) else BrokenPlugin
+        raise kind(f"The {role} {use!r} could not be imported: {type(error).__name__}: {error}") from error
+    classes = dict(inspect.getmembers(module, inspect.isclass))
+    if name:
+        if name not in classes:
+            raise InputError(f"{path} has no class {name!r}. {suggest(name, classes)}")
+        return classes[name]
+    own = [c for c in classes.values() if issubclass(c, Tunable) and c.__module__ == path]
+    if len(own) != 1:
+        raise BrokenPlugin(f"{path} must define exactly one {role}, but defines {len(own)}.")
+    return own[0]
+
+
+def build(role: Role, method: Method) -> Any:
+    """An unfitted instance, with the study's fixed settings and search ranges."""
+    kind = find(role, method.use)
+    known = inspect.signature(kind).parameters
+    if not any(p.kind is p.VAR_KEYWORD for p in known.values()):
+        for setting in (*method.params, *method.space):
+            if setting not in known:
+                raise InputError(f"{method.name!r} has no setting {setting!r}. {suggest(setting, known)}")
+    ranges = {name: _range(method.name, name, given) for name, given in method.space.items()}
+    if issubclass(kind, Tunable):
+        if hasattr(kind, "fit_fold") == (role == "integrator"):
+            built = kind(**method.params)
+            return built.having(search=dict.fromkeys(method.params) | ranges) if method.params or ranges else built
+    elif role == "learner" and hasattr(kind, "get_params") and is_classifier(built := kind(**method.params)):
+        return Classifier(estimator=built, search=ranges)
+    bases = "fusebench.Integrator" if role == "integrator" else "fusebench.Learner or be a scikit-learn classifier"
+    raise InputError(f"{method.use!r} is no {role}: it must derive from {bases}.")
+
+
+def _range(method: str, setting: str, given: Any) -> Range | list[Any]:
+    if isinstance(given, list) and given:
+        return given
+    try:
+        # YAML reads 1e-3 as text.
+        low, high = (float(v) if isinstance(v, str) else v for v in (given["low"], given["high"]))
+        found = Range(**given | {"low": low, "high": high})
+        if low <= high and (low > 0 or not found.log):
+            return found
+    except (TypeError, KeyError, ValueError):
+        pass
+    raise InputError(
+        f"The range of {setting!r} in {method!r} must be a list of choices, or "
+        "{low: ..., high: ..., log: true or false} with low <= high, and above 0 on a log scale."
+    )
+
+
+def learners(given: Sequence[Any] | None) -> dict[str, Learner]:
+    """Base learners by name, from names, study entries, `Learner`s or scikit-learn classifiers."""
+    pairs = []
+    for item in given or DEFAULT_LEARNERS:
+        if hasattr(item, "get_params"):
+            pairs.append((type(item).__name__, item if isinstance(item, Learner) else Classifier(estimator=item)))
+        else:
+            method = Method.model_validate(item)
+            pairs.append((method.name, build("learner", method)))
+    refuse_repeats("learner", [name for name, _ in pairs])
+    return dict(sorted(pairs, key=lambda pair: pair[0]))
+
+
+def refuse_repeats(role: Role, names: list[str]) -> None:
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"The {role} {some(repeated)} is listed twice. Give each entry its own `name`.")
