@@ -2,19 +2,53 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from numbers import Number
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from fusebench.errors import some, suggest
 
 DEFAULT_INTEGRATORS = ["averaging", "selection", "stacking", "early_mlp", "multi_encoder"]
 DEFAULT_PRIMARY = "stacking"
 
-Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+def _distinct(items: list[Any]) -> list[Any]:
+    counts = Counter(getattr(item, "name", item) for item in items)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise ValueError(f"{some(repeated)} is listed twice. Keep one.")
+    return items
+
+
+_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | Number) else v)
+Name = Annotated[
+    str, BeforeValidator(lambda v: str(v) if isinstance(v, Number) else v), Field(min_length=1)
+]
+Names = Annotated[list[Name], _ONE_OR_MORE, AfterValidator(_distinct)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                keys = [name for name in cls.model_fields if name != "folder"]
+                raise ValueError(f"{key!r} is not a known key. {suggest(str(key), keys)}")
+        return given
 
 
 class Method(Section):
@@ -38,53 +72,103 @@ class Method(Section):
         return {"name": str(use).rpartition(":")[2], "use": use} | given
 
 
+Methods = Annotated[list[Method], Field(min_length=1), _ONE_OR_MORE, AfterValidator(_distinct)]
+
+
 class Source(Section):
     """A table: a file, or a DataFrame in memory."""
 
     path: Any
-    id: str | None = None
+    id: Name | None = None
+    """The column that names the rows: sample ids, or features where samples are in columns."""
+    header: bool = True
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8-sig"
+    sheet: Name | None = None
+    key: Name | None = None
+    """Which array of an .npz, .h5ad or .h5mu file."""
 
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, given: Any) -> Any:
         return given if isinstance(given, dict | Source) else {"path": given}
 
+    @field_validator("path")
+    @classmethod
+    def _is_table(cls, path: Any) -> Any:
+        if not isinstance(path, str | Path) and not hasattr(path, "iloc"):
+            raise ValueError("Give the path of one file (or, from Python, a DataFrame).")
+        return path
+
 
 class ModalitySource(Source):
+    path: Any = None
+    """The default is the sample table, of which `columns` are then taken."""
     ids: Path | None = None
+    """A file of sample ids, one a line, for a table that has none."""
+    features: Path | None = None
+    """A file of feature names, one a line, for a table that has none."""
+    columns: Names | None = None
+    """The features to take. The default is all."""
+    exclude: Names = []
+    join: Literal["id", "position"] | None = None
+    """The default is the study's."""
     samples_in: Literal["rows", "columns"] | None = None
-    learners: list[Method] | None = None
+    learners: Methods | None = None
     confounds: Names = []
+
+    @model_validator(mode="after")
+    def _has_table(self) -> Self:
+        if self.path is None and not self.columns:
+            raise ValueError("Give a `path`, or the `columns` to take from the sample table.")
+        return self
 
 
 class Protocol(Section):
-    folds: int = Field(5, ge=2)
-    inner_folds: int = Field(5, ge=2)
-    repeats: int = Field(1, ge=1)
-    trials: int = Field(20, ge=1)
-    seed: int = Field(0, ge=0)
-    fold_column: str | None = None
-    test_column: str | None = None
+    folds: int = Field(5, ge=2, le=1_000)
+    inner_folds: int = Field(5, ge=2, le=100)
+    repeats: int = Field(1, ge=1, le=1_000)
+    trials: int = Field(20, ge=1, le=10_000)
+    seed: int = Field(0, ge=0, lt=2**32)
+    fold_column: Name | None = None
+    test_column: Name | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        ways = [key for key in ("fold_column", "test_column") if getattr(self, key)]
+        ways += ["folds"] * ("folds" in self.model_fields_set)
+        if len(ways) > 1:
+            raise ValueError(f"{some(ways)} each say how to split the samples. Keep one.")
+        return self
 
 
 class Study(Section):
-    name: str = "study"
+    name: Name = "study"
     description: str = ""
     simulated: bool = False
     """Label the data as simulated wherever the study shows."""
     folder: Path = Path()
     """Where relative paths and plugin modules are looked for: the study file's folder."""
     samples: Source
-    target: Names
-    positive: str | dict[str, str] | None = None
-    classes: list[str] | dict[str, list[str]] | None = None
-    modalities: dict[str, ModalitySource]
-    id_pattern: str | None = None
-    groups: str | None = None
+    target: Names = Field(min_length=1, max_length=100)
+    positive: Name | dict[Name, Name] | None = None
+    classes: Names | dict[Name, Names] | None = None
+    modalities: dict[Name, ModalitySource] = Field(min_length=1, max_length=50)
+    id_pattern: str | None = Field(None, min_length=1, max_length=500)
+    join: Literal["id", "position"] = "id"
+    groups: Name | None = None
     confounds: Names = []
-    learners: list[Method] | None = None
+    categorical: Names = []
+    """Confounds and features that are categories, though written as numbers."""
+    numeric: Names = []
+    """Confounds that are quantities, though they take only a few whole values."""
+    missing: Names = []
+    """More ways in which the files write a missing value."""
+    case_sensitive: bool | Names | None = None
+    """Whether `Aa` and `aa` differ: everywhere, nowhere, or in the columns listed."""
+    learners: Methods | None = None
     """Base learners for modalities that name none. The default is the engine's set."""
-    integrators: Literal["all"] | list[Method] = [
+    integrators: Literal["all"] | Methods = [
         Method.model_validate(name) for name in DEFAULT_INTEGRATORS
     ]
     primary: str | None = None
@@ -93,10 +177,73 @@ class Study(Section):
     margin: float = Field(0.02, gt=0, lt=0.5)
     explain: bool = True
     ablations: bool = True
-    permutations: int = Field(0, ge=0)
+    permutations: int = Field(0, ge=0, le=100_000)
     """Label permutations for the test against chance."""
     coupling: list[tuple[str, str]] = []
     """Pairs of modalities whose coupling is tested by regularised CCA."""
     save: Names = []
     """Integrators to refit and save beside the primary one."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    @property
+    def all_confounds(self) -> list[str]:
+        """The study's confounds and every modality's, sorted."""
+        return sorted({*self.confounds}.union(*(m.confounds for m in self.modalities.values())))
+
+    @field_validator("id_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"This is not a regular expression: {error}.") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _names_refer_to_something(self) -> Self:
+        references: list[tuple[str, list[Any], str, Any]] = [
+            (
+                "coupling",
+                [n for pair in self.coupling for n in pair],
+                "modalities",
+                self.modalities,
+            ),
+            ("numeric", self.numeric, "confounds", self.all_confounds),
+            *(
+                (key, list(given), "targets", self.target)
+                for key, given in (("positive", self.positive), ("classes", self.classes))
+                if isinstance(given, dict)
+            ),
+        ]
+        if self.integrators != "all":
+            listed = [method.name for method in self.integrators]
+            references.append(
+                ("primary", [self.primary] * bool(self.primary), "integrators", listed)
+            )
+            references.append(("save", self.save, "integrators", listed))
+        for key, names, kind, known in references:
+            for name in names:
+                if name not in known:
+                    remedy = suggest(name, known) if known else "Remove it."
+                    raise ValueError(
+                        f"`{key}` names {name!r}, which is not among the study's {kind}. {remedy}"
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _roles_do_not_clash(self) -> Self:
+        roles: dict[str, list[Any]] = {
+            "a confound": self.all_confounds,
+            "`groups`": [self.groups],
+            "`fold_column`": [self.protocol.fold_column],
+            "`test_column`": [self.protocol.test_column],
+        }
+        targets = {target.casefold() for target in self.target}
+        for role, columns in roles.items():
+            if both := [name for name in columns if name and name.casefold() in targets]:
+                raise ValueError(f"{some(both)} is both a target and {role}. Keep it as one.")
+        if both := sorted({*self.categorical} & {*self.numeric}):
+            raise ValueError(f"{some(both)} is both `categorical` and `numeric`. Keep it as one.")
+        if any(a == b for a, b in self.coupling):
+            raise ValueError("`coupling` pairs a modality with itself. Name two different ones.")
+        return self

@@ -1,0 +1,113 @@
+"""Sample ids: which column holds them, and when two of them name the same sample."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fusebench.errors import InputError, some
+from fusebench.inputs.grid import Grid
+
+ID_HEADINGS = ("sample_id", "sampleid", "sample id", "sample.id", "sample-id", "sample", "id")
+NO_IDS = (
+    "Add a column of sample ids, or name it with `id`. If every file lists the same samples "
+    "in the same order, set `join: position`."
+)
+
+
+@dataclass(frozen=True)
+class IdRule:
+    pattern: str | None = None
+
+    def name(self, text: str) -> str:
+        """The part that names the sample: the pattern's match, or its group if it has just one."""
+        if not self.pattern:
+            return text
+        found = re.search(self.pattern, text) or re.search(self.pattern, text.replace(".", "-"))
+        return (found and found[found.re.groups == 1]) or text
+
+    def key(self, text: str) -> str:
+        """Under a pattern, ids match however R's `make.names` rewrote them."""
+        return (
+            re.sub(r"\W", ".", re.sub(r"^X(?=\d)", "", self.name(text))) if self.pattern else text
+        )
+
+    def keys(self, ids: list[str], place: str) -> list[str]:
+        """One for each id, all different."""
+        keys = [self.key(text) for text in ids]
+        spellings = defaultdict(list)
+        for key, text in zip(keys, ids, strict=True):
+            spellings[key].append(text)
+        repeated = [texts for texts in spellings.values() if len(texts) > 1]
+        if merged := [texts for texts in repeated if len(set(texts)) > 1]:
+            raise InputError(
+                f"{place}: `id_pattern` makes one sample of different ids: "
+                f"{some(' = '.join(texts[:3]) for texts in merged)}. "
+                "Lengthen the pattern, or keep one of each."
+            )
+        if repeated:
+            raise InputError(
+                f"{place} has duplicate sample ids: {some(texts[0] for texts in repeated)}. Keep "
+                "one of each, or name the right column with `id`. Repeated measurements need ids "
+                "of their own, and their subject in `groups`."
+            )
+        return keys
+
+
+def id_column(grid: Grid, but: Collection[str] = ()) -> int | None:
+    """With no other ids to match: a column headed as ids are, else the first but row numbers."""
+    columns = [at for at in grid.texts if grid.names[at] not in but and any(grid.text(at, 100))]
+
+    def distinct(column: int) -> bool:
+        filled = [text for text in grid.text(column) if text]
+        return len(set(filled)) == len(filled)
+
+    headed = [at for name in ID_HEADINGS for at in columns if grid.names[at].casefold() == name]
+    if column := [at for at in headed if distinct(at) or at == columns[0]]:
+        return column[0]
+    if columns and is_row_numbers(grid, columns[0]):
+        worded = set(grid.words["column"].unique())
+        return next((at for at in columns[1:] if at in worded and distinct(at)), columns[0])
+    return columns[0] if columns else None
+
+
+def is_unnamed(heading: str) -> bool:
+    """Blank, or what pandas and readr put for a blank."""
+    return not heading or bool(re.fullmatch(r"Unnamed: \d+|\.\.\.\d+", heading))
+
+
+def is_row_numbers(grid: Grid, column: int) -> bool:
+    """Whether this is the count of rows that pandas and R write unless told not to."""
+    if not is_unnamed(grid.names[column]):
+        return False
+    values = grid.values[:, column]
+    counts = grid.text(column, 1)[0] in ("0", "1")
+    return counts and bool((values == values[0] + np.arange(len(values))).all())
+
+
+def ids_in(grid: Grid, column: int) -> list[str]:
+    ids = grid.text(column)
+    if "" in ids:
+        raise InputError(
+            f"{grid.place}, {grid.line(ids.index(''))} has no sample id in the column "
+            f"{grid.names[column]!r}. Give it one, or remove the row."
+        )
+    return ids
+
+
+def near_misses(ours: Iterable[str], theirs: Iterable[str]) -> str:
+    """A sentence on ids that all but match, or nothing."""
+
+    def loose(text: str) -> str:
+        return re.sub(r"\.0$|^x?0*(?=\d)|[\W_]", "", text.casefold())
+
+    known = {loose(text): text for text in theirs}
+    for text in ours:
+        if loose(text) in known:
+            return (
+                f"{text!r} and {known[loose(text)]!r} differ only in case, zeros or punctuation. "
+                "Spell them alike; where R changed the punctuation, `id_pattern: '.+'` aligns them."
+            )
+    return ""
