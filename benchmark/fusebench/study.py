@@ -125,11 +125,11 @@ class ModalitySource(Source):
 
 
 class Protocol(Section):
-    folds: int = Field(5, ge=2, le=1_000)
-    inner_folds: int = Field(5, ge=2, le=100)
-    repeats: int = Field(1, ge=1, le=1_000)
-    trials: int = Field(20, ge=1, le=10_000)
-    seed: int = Field(0, ge=0, lt=2**32)
+    folds: int = Field(default=5, ge=2, le=1_000)
+    inner_folds: int = Field(default=5, ge=2, le=100)
+    repeats: int = Field(default=1, ge=1, le=1_000)
+    trials: int = Field(default=20, ge=1, le=10_000)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     fold_column: Name | None = None
     test_column: Name | None = None
 
@@ -154,7 +154,7 @@ class Study(Section):
     positive: Name | dict[Name, Name] | None = None
     classes: Names | dict[Name, Names] | None = None
     modalities: dict[Name, ModalitySource] = Field(min_length=1, max_length=50)
-    id_pattern: str | None = Field(None, min_length=1, max_length=500)
+    id_pattern: str | None = Field(default=None, min_length=1, max_length=500)
     join: Literal["id", "position"] = "id"
     groups: Name | None = None
     confounds: Names = []
@@ -174,10 +174,10 @@ class Study(Section):
     primary: str | None = None
     """The default is `stacking` where the study lists it, else the first integrator."""
     protocol: Protocol = Protocol()
-    margin: float = Field(0.02, gt=0, lt=0.5)
+    margin: float = Field(default=0.02, gt=0, lt=0.5)
     explain: bool = True
     ablations: bool = True
-    permutations: int = Field(0, ge=0, le=100_000)
+    permutations: int = Field(default=0, ge=0, le=100_000)
     """Label permutations for the test against chance."""
     coupling: list[tuple[str, str]] = []
     """Pairs of modalities whose coupling is tested by regularised CCA."""

@@ -1,6 +1,6 @@
 """From a study and the user's files to an aligned cohort, or to one message that says why not.
 
-study_file -> formats (delimited, header, cells, hdf5) -> grid -> layout -> features
+study_file -> formats (delimited, header, cells, hdf5) -> grid -> clues, layout -> features
            -> sample_table, labels, targets, design -> alignment -> audit, summary
 """
 

@@ -11,12 +11,14 @@ from fusebench.arrays import Ints, Texts
 from fusebench.cohort import Cohort
 from fusebench.errors import InputError, some, suggest
 from fusebench.inputs.audit import audit
+from fusebench.inputs.clues import no_common_ids
 from fusebench.inputs.design import check_classes, read_design
 from fusebench.inputs.features import to_modality
 from fusebench.inputs.formats import read_grid
-from fusebench.inputs.ids import ID_HEADINGS, IdRule, near_misses
+from fusebench.inputs.header import ID_HEADINGS
+from fusebench.inputs.ids import IdRule, near_misses
 from fusebench.inputs.labels import Reading
-from fusebench.inputs.layout import Table, no_common_ids, orient
+from fusebench.inputs.layout import Table, orient
 from fusebench.inputs.limits import check_memory, gigabytes, memory_needed
 from fusebench.inputs.sample_table import SampleTable, read_sample_table
 from fusebench.inputs.summary import DataSummary, FileAccount, LeftOut, summarise
@@ -104,7 +106,8 @@ def _load_modality(
     keys, known = clues.rule.keys(table.ids, place), list(clues.ids)
     if source.join == "position" and not source.ids:
         keys = known
-        reading.notes.append(f"{name!r} is joined by position: its order cannot be checked.")
+        if study.modalities[name].path is not None:
+            reading.notes.append(f"{name!r} is joined by position: its order cannot be checked.")
     strangers = [text for text, key in zip(table.ids, keys, strict=True) if key not in clues.ids]
     if len(strangers) == len(keys):
         raise no_common_ids(grid, clues, table.ids)
@@ -120,12 +123,17 @@ def _load_modality(
         reading.notes.append(
             f"{place}: features that share a name are kept apart: {some(table.repeated)}."
         )
+    if totals := [feature for feature in names if feature.casefold() in ("total", "sum")]:
+        reading.notes.append(
+            f"{place}: {some(sorted(totals))} is read as a feature. "
+            "If a spreadsheet added it, list it under the modality's `exclude`."
+        )
     blank = samples.ids[rows][(found >= 0) & ~modality.present]
     unusable = sorted({*names} - {*modality.features})
     left_out += [
         LeftOut(name, "samples", "not in the sample table", tuple(sorted(strangers))),
         LeftOut(name, "samples", "every value is missing", tuple(blank)),
-        LeftOut(name, "columns", "annotations or row numbers", tuple(table.ignored)),
+        LeftOut(name, "columns or rows", "annotation, or no name", tuple(table.ignored)),
         LeftOut(name, "features", "different text in most rows", tuple(unusable)),
     ]
     confounds = tuple(sorted({*study.confounds, *source.confounds}))
@@ -139,7 +147,7 @@ def _source(study: Study, name: str) -> ModalitySource:
     source = study.modalities[name]
     defaults: dict[str, Any] = {"join": source.join or study.join}
     if source.path is None:
-        defaults |= dict(study.samples) | {"samples_in": "rows"}
+        defaults |= dict(study.samples) | {"samples_in": "rows", "join": "position"}
         if str(study.samples.path).lower().endswith((".h5ad", ".h5mu")):
             defaults["key"] = str(
                 PurePosixPath((study.samples.key or "").removesuffix("obs"), "obs")
@@ -155,7 +163,8 @@ def _chosen(study: Study, name: str, source: ModalitySource, table: Table) -> se
             raise InputError(f"{place} has no feature {feature!r} for {name!r}. {remedy}")
     names = {*(source.columns or table.features)} - {*source.exclude, *table.ignored}
     ours, theirs = source.path, study.samples.path
-    if ours is theirs or (isinstance(ours, str | Path) and str(ours) == str(theirs)):
+    same_file = ours is theirs or (isinstance(ours, str | Path) and str(ours) == str(theirs))
+    if same_file and source.sheet == study.samples.sheet and table.grid.ids is None:
         targets = {target.casefold() for target in study.target}
         if leaked := sorted(feature for feature in names if feature.casefold() in targets):
             raise InputError(
@@ -167,7 +176,9 @@ def _chosen(study: Study, name: str, source: ModalitySource, table: Table) -> se
 
 def _confounds(study: Study, table: SampleTable, rows: Ints, reading: Reading) -> Modality | None:
     declared = {*study.numeric, *study.categorical}
-    coded = [n for n in study.all_confounds if n not in declared and table.looks_coded(n, rows)]
+    coded = [
+        n for n in study.all_confounds if n not in declared and table.looks_coded(n, rows, reading)
+    ]
     reading.notes.extend(
         f"The whole numbers of the confound {name!r} are read as categories. "
         "If they are a quantity, list it under `numeric`."

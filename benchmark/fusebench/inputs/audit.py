@@ -92,7 +92,8 @@ def _duplicates(modality: Modality, cohort: Cohort) -> list[str]:
     for sample in np.flatnonzero(modality.present):
         row = modality.take(np.array([sample])).read()
         # A few categories or counts agree by chance.
-        if (np.floor(row[:, :1_000]) < row[:, :1_000]).sum() >= 4 or (np.abs(row) > 0).sum() >= 30:
+        fractions = {*row[0, :50][np.floor(row[0, :50]) < row[0, :50]]}
+        if len(fractions) >= 4 or np.count_nonzero(np.abs(row) > 0) >= 30:
             alike[sha256(row.tobytes()).digest()].append(sample)
     units = cohort.samples.ids if cohort.groups is None else cohort.groups
     return [

@@ -58,12 +58,14 @@ def _rows(lines: Iterable[str], delimiter: str, place: str) -> Iterator[Row]:
             else:
                 yield number, line.removesuffix("\n").replace(delimiter, SEPARATOR)
             continue
-        record = chain([line], (more for _, more in numbered))  # Quotes may hold line breaks.
+        # Quotes may hold line breaks, but not from a comment.
+        comment = line.startswith("#")
+        record = chain([line], () if comment else (more for _, more in numbered))
         reader = csv.reader(record, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             yield number, SEPARATOR.join(next(reader))
         except csv.Error:
-            if not line.startswith("#"):
+            if not comment:
                 raise InputError(
                     f"{place}, line {number} has a quotation mark that does not close its field. "
                     "Mend the row, or export the file again."

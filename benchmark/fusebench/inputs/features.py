@@ -1,7 +1,8 @@
 """A table's columns as a modality: numbers, categories, and what is neither."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,89 +27,79 @@ def to_modality(table: Table, names: Collection[str], rows: Ints, reading: Readi
     """
     grid = table.grid
     names = sorted(names)
+    reading = replace(reading, categorical=[*reading.categorical, *grid.categorical])
     stored = np.unique(rows[rows >= 0])
-    codes = [float(text) for text in reading.missing if is_number(text)]
-    words = grid.words[grid.words["row"].isin(table.rows)]
-    words = words[~words["text"].str.lower().isin([text.lower() for text in reading.missing])]
-    word_rows, word_texts = words["row"].to_numpy(), words["text"].array
-    by_column = words.groupby("column").indices
-    worded = [n for n in names if table.features[n] in by_column or reading.is_categorical(n)]
-
+    missing = np.array([text for text in reading.missing if is_number(text)], np.float32)
     levels: dict[str, tuple[str, ...]] = {}
     recoded: dict[str, Floats] = {}
     unusable = set()
-    for name in worded:
-        found = by_column.get(table.features[name], [])
-        cells = dict(zip(word_rows[found].tolist(), word_texts[found].tolist(), strict=True))
+    for name, words in _worded(table, names, reading):
+        declared = reading.is_categorical(name)
         with np.errstate(over="ignore"):
             numbers = grid.values[:, table.features[name]].astype(np.float32)
-        numbers[np.isin(numbers, np.float32(codes))] = np.nan
-        if not reading.is_categorical(name) and all(w.lower() in _TRUTH for w in cells.values()):
-            if (
-                cells
-                and np.isin(numbers[table.rows], (0, 1)).sum()
-                < (~np.isnan(numbers[table.rows])).sum()
-            ):
-                raise _stray(table, name, cells, reading)
-            numbers[list(cells)] = [_TRUTH[word.lower()] for word in cells.values()]
+        numbers[np.isin(numbers, missing)] = np.nan
+        seen = numbers[table.rows][~np.isnan(numbers[table.rows])]
+        if not declared and {*seen} <= {0, 1} and all(w.lower() in _TRUTH for w in words.values()):
+            numbers[list(words)] = [_TRUTH[word.lower()] for word in words.values()]
             recoded[name] = numbers[stored]
-        elif _is_text(table, name, numbers[table.rows], cells, reading):
+        elif declared or _is_text(table, name, seen, words, reading):
             check_limit(grid.place, len(levels) + 1, "text features", "Write them as numbers.")
-            texts = _texts(table, name, numbers, cells, stored)
-            labels = pd.Series(reading.labels(texts, name, grid.place), dtype="str")
-            coded, categories = pd.factorize(labels.mask(labels == ""), sort=True)
-            if len(categories) > max(10, (coded >= 0).sum() / 2) and not reading.is_categorical(
-                name
-            ):
+            texts = _texts(table, name, numbers, words, stored)
+            labels = np.array([x or None for x in reading.labels(texts, name, grid.place)], object)
+            codes, categories = pd.factorize(labels, sort=True)
+            if not declared and len(categories) > max(10, (codes >= 0).sum() / 2):
                 unusable.add(name)
                 continue
             check_limit(f"{grid.place}: {name!r}", len(categories), "categories", "Merge some.")
             levels[name] = tuple(categories)
-            recoded[name] = np.where(coded < 0, np.nan, coded)
+            recoded[name] = np.where(codes < 0, np.nan, codes)
 
     names = [name for name in names if name not in unusable]
     if not names:
         only = f": {some(sorted(unusable))} hold different text in most rows" * bool(unusable)
         raise InputError(f"{grid.place} has no features{only}. Give it numbers or categories.")
-    values, present = _gather(table, names, stored, recoded, np.array(codes, np.float32))
+    values, present = _gather(table, names, stored, recoded, missing)
     position = np.full(len(grid.values) + 1, -1)  # The spare last entry answers for row -1.
     position[stored[present]] = np.flatnonzero(present)
     return Modality(np.array(names, object), values, position[rows], levels)
 
 
+def _worded(
+    table: Table, names: list[str], reading: Reading
+) -> Iterator[tuple[str, dict[int, str]]]:
+    """The features that hold words or are declared to be categories, and their words by row."""
+    words = table.grid.words[table.grid.words["row"].isin(table.rows)]
+    words = words[~words["text"].str.lower().isin([text.lower() for text in reading.missing])]
+    rows, texts = words["row"].to_numpy(), words["text"].array
+    by_column = words.groupby("column").indices
+    for name in names:
+        found = by_column.get(table.features[name], [])
+        if len(found) or reading.is_categorical(name):
+            yield name, dict(zip(rows[found].tolist(), texts[found].tolist(), strict=True))
+
+
 def _is_text(
-    table: Table, name: str, numbers: Floats, cells: dict[int, str], reading: Reading
+    table: Table, name: str, numbers: Floats, words: dict[int, str], reading: Reading
 ) -> bool:
     """Whether a column with words is one of categories. A damaged numeric one is refused."""
-    if reading.is_categorical(name):
-        return True
-    numbers = numbers[~np.isnan(numbers)]
-    strays = {row: word for row, word in cells.items() if word.lower() not in MISSING_AMONG_NUMBERS}
+    may_be_text = reading.levels is None
+    strays = {row: word for row, word in words.items() if word.lower() not in MISSING_AMONG_NUMBERS}
     if not strays:
-        return not len(numbers) and reading.levels is None and len({*cells.values()}) > 1
-    # Stages such as 0, I, II hold a few whole numbers among the words.
-    coded = (
-        len(numbers) < len(strays)
-        and len({*numbers}) <= 5
-        and not (np.floor(numbers) < numbers).any()
-    )
-    distinct = {*strays.values()}
-    nearly = {word for word in distinct if _NEARLY_A_NUMBER.fullmatch(word)}
-    misspelt = len(nearly) > max(5, len(distinct) / 2)
-    if (
-        reading.levels is not None
-        or not coded
-        or misspelt
-        or (len({*numbers}) > 1 == len(distinct))
-    ):
-        raise _stray(table, name, strays, reading)
-    return True
+        return may_be_text and not len(numbers) and len({*words.values()}) > 1
+    distinct, values = {*strays.values()}, {*numbers.tolist()}
+    # Stages 0, I and II hold a few whole numbers among the words. Counts and `ND` are not that.
+    few = len(numbers) < len(strays) and len(values) <= min(5, len(distinct))
+    whole = all(value.is_integer() for value in values)
+    misspelt = sum(bool(_NEARLY_A_NUMBER.fullmatch(word)) for word in distinct)
+    if may_be_text and few and whole and misspelt <= max(5, len(distinct) / 2):
+        return True
+    raise _stray(table, name, strays, reading)
 
 
 def _stray(table: Table, name: str, words: dict[int, str], reading: Reading) -> InputError:
     row, word = min(words.items())
     if _NEARLY_A_NUMBER.fullmatch(word):
-        remedy = "Write plain numbers, with one kind of decimal mark and no thousands separators"
+        remedy = "Write plain numbers, with the file's `decimal` mark and no thousands separators"
     else:
         remedy = "Correct it or leave the cell blank"
     if reading.levels is None:
@@ -116,17 +107,17 @@ def _stray(table: Table, name: str, words: dict[int, str], reading: Reading) -> 
             ". If it stands for a missing value, list it under `missing`; if the column holds "
             "categories, list the column under `categorical`"
         )
-    others = f" (nor are {len(words) - 1:,} more of its cells)" * (len(words) > 1)
+    others = f" ({len(words):,} of its cells are not)" * (len(words) > 1)
     return InputError(f"{table.cell(row, name)}: {word[:60]!r} is not a number{others}. {remedy}.")
 
 
 def _texts(
-    table: Table, name: str, numbers: Floats, cells: dict[int, str], rows: Ints
+    table: Table, name: str, numbers: Floats, words: dict[int, str], rows: Ints
 ) -> list[str]:
     if (column := table.features[name]) in table.grid.texts:
         typed = table.grid.text(column)
         return [typed[row] for row in rows]
-    return [cells.get(row) or str(numbers[row]) for row in rows.tolist()]
+    return [words.get(row) or str(numbers[row]) for row in rows.tolist()]
 
 
 def _gather(

@@ -32,7 +32,7 @@ def read_grid(source: Source, folder: Path, role: str, expected: Collection[str]
     if isinstance(source.path, pd.DataFrame | pd.Series):
         grid = grid_from_frame(pd.DataFrame(source.path), f"The DataFrame of {role}", expected)
     else:
-        path, place = folder / Path(source.path).expanduser(), str(source.path)
+        path, place = folder / source.path, str(source.path)
         with _reading(path, place):
             grid = _read_file(path, place, source, expected)
     if not grid.values.size:
@@ -42,7 +42,7 @@ def read_grid(source: Source, folder: Path, role: str, expected: Collection[str]
 
 def read_names(name: Path, folder: Path, encoding: str) -> list[str]:
     """A file of one name a line."""
-    path = folder / name.expanduser()
+    path = folder / name
     with _reading(path, str(name)):
         lines = path.read_text(encoding).splitlines()
     return [line.strip().strip('"') for line in lines if line.strip()]
@@ -105,7 +105,8 @@ def _read_workbook(path: Path, place: str, source: Source, expected: Collection[
             remedy = suggest(source.sheet, book.sheet_names)
             raise InputError(f"{place} has no sheet {source.sheet!r}. {remedy}")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = [book.get_sheet_by_name(n) for n in ([source.sheet] if source.sheet else shown)]
+        wanted = [source.sheet] if source.sheet else shown
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
         # A sheet of notes is no rival to a table.
         tables = [s for s in sheets if s.width > 1 and s.height > 4] or sheets[:1]
         if len(tables) > 1:

@@ -44,6 +44,8 @@ class Grid:
     """For each row, its line in the file."""
     ids: list[str] | None = None
     """The sample ids, in formats that keep them apart from the values."""
+    categorical: tuple[str, ...] = ()
+    """The columns of numbers that a DataFrame holds as categories."""
 
     def text(self, column: int, rows: int | None = None) -> list[str]:
         return list(self.texts[column][:rows].to_pylist())
@@ -112,8 +114,8 @@ def _fitting(rows: list[Row], width: int, place: str) -> list[Row]:
         elif not row.startswith("#"):
             cause = "was cut short" if fields < width else "has a delimiter outside quotes"
             raise InputError(
-                f"{place}, line {line} ({row.partition(SEPARATOR)[0][:40]!r}) has {fields:,} "
-                f"fields where the header has {width:,}: perhaps it {cause}. "
+                f"{place}, line {line} ({row.partition(SEPARATOR)[0][:40]!r}) does not fit "
+                f"the header: it has {fields:,} of {width:,} fields. Perhaps it {cause}. "
                 "Mend the row, or export the file again."
             )
     return kept
@@ -132,13 +134,14 @@ def grid_from_rows(
     else:
         head = [row for row in head if not row[1].startswith("#")] or head
         names = position_names(head[0][1].count(SEPARATOR) + 1)
-    width, decimal = len(names), source.decimal or ""
+    width = len(names)
+    decimal: str | None = source.decimal
     texts: dict[int, list[pa.Array]] = {at: [] for at in _text_columns(names, expected)}
     numbers = bytearray()  # It grows in place, where joining arrays would copy them all.
     lines: list[int] = []
     words, word_count = [_no_words()], 0
     for batch in chain([head], batches):
-        check_shape(place, len(lines) + len(batch), width)
+        check_shape(place, len(lines) + len(batch), width, held=len(numbers))
         batch = _fitting(batch, width, place)
         text = cells.split([row for _, row in batch])
         decimal = decimal or cells.decimal_mark(text, place, semicolons)
@@ -184,9 +187,15 @@ def grid_from_frame(frame: pd.DataFrame, place: str, expected: Collection[str]) 
         for part in np.array_split(np.flatnonzero(numeric), 1 + frame.size // (8 * BLOCK)):
             values[:, part] = frame.iloc[:, part].to_numpy(np.float32, na_value=np.nan)
     words = [_no_words()]
-    for column in np.flatnonzero(~numeric):
+    for column in np.flatnonzero(~numeric).tolist():
         typed = text(column)
         values[:, column], found = cells.parse(typed)
         words.append(_words(found, np.full(len(found), column), typed.take(found)))
     texts = {column: text(column) for column in _text_columns(names, expected)}
-    return Grid(place, names, values, pd.concat(words, ignore_index=True), texts)
+    categorical = tuple(
+        name
+        for name, dtype in zip(names, frame.dtypes, strict=True)
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "iuf"
+    )
+    found_words = pd.concat(words, ignore_index=True)
+    return Grid(place, names, values, found_words, texts, categorical=categorical)

@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
 from fusebench.errors import InputError, some
 from fusebench.inputs.grid import Grid
+from fusebench.inputs.header import ID_HEADINGS
 
-ID_HEADINGS = ("sample_id", "sampleid", "sample id", "sample.id", "sample-id", "sample", "id")
 NO_IDS = (
     "Add a column of sample ids, or name it with `id`. If every file lists the same samples "
     "in the same order, set `join: position`."
@@ -23,6 +24,7 @@ class IdRule:
 
     def name(self, text: str) -> str:
         """The part that names the sample: the pattern's match, or its group if it has just one."""
+        text = normalize("NFC", text)
         if not self.pattern:
             return text
         found = re.search(self.pattern, text) or re.search(self.pattern, text.replace(".", "-"))
@@ -30,9 +32,8 @@ class IdRule:
 
     def key(self, text: str) -> str:
         """Under a pattern, ids match however R's `make.names` rewrote them."""
-        return (
-            re.sub(r"\W", ".", re.sub(r"^X(?=\d)", "", self.name(text))) if self.pattern else text
-        )
+        name = self.name(text)
+        return re.sub(r"\W", ".", re.sub(r"^X(?=\d)", "", name)) if self.pattern else name
 
     def keys(self, ids: list[str], place: str) -> list[str]:
         """One for each id, all different."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 from fusebench.errors import InputError, some
 from fusebench.inputs.cells import MISSING, is_number
@@ -64,8 +65,8 @@ class Reading:
 
 
 def tidy(text: str) -> str:
-    """Single spaces, and `1` for `1.0`."""
-    text = " ".join(text.split())
+    """Single spaces, one way to write an accent, and `1` for `1.0`."""
+    text = " ".join(normalize("NFC", text).split())
     number = text.replace(",", ".")
     if "." in number and is_number(number) and float(number).is_integer():
         return str(int(float(number))) if abs(float(number)) < 2**53 else text

@@ -25,11 +25,13 @@ def check_limit(place: str, count: int, what: str, remedy: str) -> None:
         raise InputError(f"{place} has more than the limit of {LIMITS[what]:,} {what}. {remedy}")
 
 
-def check_shape(place: str, rows: int, columns: int) -> None:
+def check_shape(place: str, rows: int, columns: int, held: int = 0) -> None:
     """Refuse a table that is too large whichever way round it is, before it is read in full."""
     check_limit(place, max(rows, columns), "features", "Filter them first.")
     check_limit(place, min(rows, columns), "samples", "Take a subset.")
-    check_memory(f"{place}, of about {rows:,} x {columns:,} values,", _needed(rows * columns, 0, 1))
+    check_memory(
+        f"{place}, of about {rows:,} x {columns:,} values,", _needed(rows * columns, 0, 1), held
+    )
 
 
 def check_memory(what: str, needed: int, held: int = 0) -> None:

@@ -10,12 +10,15 @@ import pandas as pd
 
 from fusebench.arrays import Ints
 from fusebench.errors import InputError, some, suggest
+from fusebench.inputs.clues import Clues, no_known_features
 from fusebench.inputs.features import to_modality
 from fusebench.inputs.formats import read_grid
-from fusebench.inputs.ids import ID_HEADINGS, IdRule
+from fusebench.inputs.header import ID_HEADINGS
+from fusebench.inputs.ids import IdRule
 from fusebench.inputs.labels import Reading
-from fusebench.inputs.layout import Clues, no_known_features, orient
+from fusebench.inputs.layout import orient
 from fusebench.inputs.sample_table import read_sample_table
+from fusebench.inputs.study_file import validated
 from fusebench.samples import Samples
 from fusebench.study import ModalitySource, Source
 
@@ -47,7 +50,7 @@ def load_new_samples(
     folder, rule, table = Path.cwd(), IdRule(id_pattern), None
     clues = Clues(rule, id_heading=sample_id)
     if samples is not None:
-        source = Source.model_validate(samples)
+        source = validated(Source, samples, "The sample table")
         table = read_sample_table(source, folder, rule, confounds, likely_id=sample_id)
         clues = table.clues
 
@@ -57,21 +60,23 @@ def load_new_samples(
         if name not in features:
             raise InputError(f"The model has no modality {name!r}. {suggest(name, features)}")
         known, text = dict.fromkeys(features[name]), levels.get(name, {})
-        source = ModalitySource.model_validate(modalities[name])
+        source = validated(ModalitySource, modalities[name], f"The modality {name!r}")
         grid = read_grid(source, folder, repr(name), [clues.id_heading or "", *ID_HEADINGS, *text])
         found = orient(grid, source, replace(clues, features=known), folder)
         if not (shared := known.keys() & found.features):
             raise no_known_features(grid, known, found.features)
         keys = rule.keys(found.ids, grid.place)
         names = dict(zip(keys, map(rule.name, found.ids), strict=True)) | names
-        read[name] = keys, to_modality(found, shared, found.rows, Reading(missing, levels=text))
+        read[name] = found, keys, shared
 
     names = {key: clues.ids.get(key, name) for key, name in names.items()}
     order = sorted(names, key=names.__getitem__)
     aligned = {}
-    for name, (keys, modality) in read.items():
-        rows = _positions(order, keys)
-        aligned[name] = replace(modality, _rows=np.where(rows < 0, -1, modality._rows[rows]))
+    for name, (found, keys, shared) in read.items():
+        rows = np.append(found.rows, -1)[_positions(order, keys)]
+        aligned[name] = to_modality(
+            found, shared, rows, Reading(missing, levels=levels.get(name, {}))
+        )
     new = Samples(np.array([names[key] for key in order], object), aligned)
     if table is None or not confounds:
         return new

@@ -3,7 +3,7 @@
 import re
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import yaml
@@ -12,8 +12,9 @@ from pydantic import ValidationError
 from fusebench.errors import InputError
 from fusebench.inputs.cells import is_number
 from fusebench.inputs.limits import LIMITS, check_limit
-from fusebench.study import Study
+from fusebench.study import Section, Study
 
+S = TypeVar("S", bound=Section)
 _SHORTEN = "A study file holds settings; the data goes in files that it names."
 
 
@@ -39,12 +40,12 @@ def load_study(path: Path) -> Study:
             f"{path} {'is empty' if settings is None else 'is not a study file'}. A study has "
             "the keys `samples`, `target` and `modalities`; `fusebench init DIR` writes an example."
         )
-    return _validate({"name": path.stem} | settings, path.absolute().parent, str(path))
+    return _study({"name": path.stem} | settings, path.absolute().parent, str(path))
 
 
 def make_study(**settings: Any) -> Study:
     """The keys of a study file as keywords. Tables may be DataFrames."""
-    return _validate(settings, Path.cwd(), "The study")
+    return _study(settings, Path.cwd(), "The study")
 
 
 def study_yaml(study: Study) -> str:
@@ -110,11 +111,16 @@ def _scalar(text: str, typed: bool) -> Any:
     return text
 
 
-def _validate(settings: dict[str, Any], folder: Path, place: str) -> Study:
+def _study(settings: dict[str, Any], folder: Path, place: str) -> Study:
     if "folder" in settings:
         raise InputError(f"{place}: 'folder' is not a known key. Write it into the paths.")
+    return validated(Study, settings | {"folder": folder}, place)
+
+
+def validated(section: type[S], settings: Any, place: str) -> S:
+    """The section that these settings give, or their first fault in plain words."""
     try:
-        return Study.model_validate(settings | {"folder": folder})
+        return section.model_validate(settings)
     except ValidationError as error:
         # Each branch of a union reports a fault. The one that got furthest is the one meant.
         first = error.errors()[0]["loc"][:1]
