@@ -255,6 +255,8 @@ def test_damaged_and_missing_files(suffix):
         load(saved(start, f"m.{suffix}"))
     with pytest.raises(InputError, match=f"no such file.*Did you mean 'm.{suffix}'"):
         load(f"n.{suffix}")
+    with pytest.raises(InputError, match="is a folder"):
+        load(".")
 
 
 AWKWARD = ["001", "1", "NA", "1e5", "12345678901234567890", "12345678901234567891", "é b", "a,b"]

@@ -51,6 +51,8 @@ def read_names(name: Path, folder: Path, encoding: str) -> list[str]:
 @contextmanager
 def _reading(path: Path, place: str) -> Iterator[None]:
     try:
+        if path.is_dir():
+            raise InputError(f"{place} is a folder. Name a file in it.")
         if not path.is_file():
             beside = [other.name for other in path.parent.glob("*") if other.is_file()]
             remedy = suggest(path.name, sorted(beside)) if beside else "Correct the path."
