@@ -1,52 +1,21 @@
-"""Find integrators and base learners by name. A plugin is imported only when it is asked for."""
+"""Build integrators and base learners from a study's entries, importing only those asked for."""
 
 from __future__ import annotations
 
 import inspect
-import pkgutil
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import entry_points
-from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any
 
 from sklearn.base import is_classifier
 
+from fusebench.catalogue import Role, target_of
 from fusebench.core.learner import Classifier, Learner
 from fusebench.core.tunable import Range, Tunable
 from fusebench.errors import InputError, some, suggest
 from fusebench.study import Method
 
-Role = Literal["integrator", "learner"]
-
-DEFAULT_LEARNERS = ("ridge", "kernel_ridge", "lightgbm")
-
-
-def available(role: Role) -> dict[str, str]:
-    """Each registered name, with its `module` or `module:Class`.
-
-    An entry point of the group `fusebench.integrators` or `fusebench.learners` names one class, or
-    else a package in which each public module holds one plugin and gives it its name.
-    """
-    found: dict[str, str] = {}
-    for point in entry_points(group=f"fusebench.{role}s"):
-        spec = None if point.attr or not _exists(point.module) else find_spec(point.module)
-        if spec and spec.submodule_search_locations:
-            modules = pkgutil.iter_modules(spec.submodule_search_locations)
-            offered = {m.name: f"{point.module}.{m.name}" for m in modules if m.name[0] != "_"}
-        else:
-            offered = {point.name: point.value}
-        for name, target in offered.items():
-            if found.setdefault(name, target) != target:
-                raise InputError(f"Two {role}s are named {name!r}: {found[name]} and {target}. Rename or uninstall one.")
-    return dict(sorted(found.items()))
-
-
-def _exists(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except Exception:  # a broken parent package must fail only the plugin that is asked for
-        return False
+DEFAULT_LEARNERS = ("ridge", "sparse_ridge", "kernel_ridge", "lightgbm")
 
 
 class BrokenPlugin(InputError):
@@ -55,18 +24,11 @@ class BrokenPlugin(InputError):
 
 def find(role: Role, use: str) -> type:
     """The class behind a registered name, or behind `module:Class`."""
-    target = use
-    if ":" not in use:
-        known = available(role)
-        if use not in known:
-            raise InputError(f"There is no {role} {use!r}. {suggest(use, known)}")
-        target = known[use]
-    path, _, name = target.partition(":")
+    path, _, name = target_of(role, use).partition(":")
     try:
         module = import_module(path)
     except Exception as error:
-        kind = InputError if ":" in use and not _exists(path) else BrokenPlugin
-        raise kind(f"The {role} {use!r} could not be imported: {type(error).__name__}: {error}") from error
+        raise BrokenPlugin(f"The {role} {use!r} could not be imported: {type(error).__name__}: {error}") from error
     classes = dict(inspect.getmembers(module, inspect.isclass))
     if name:
         if name not in classes:
@@ -123,10 +85,7 @@ def learners(given: Sequence[Any] | None) -> dict[str, Learner]:
         else:
             method = Method.model_validate(item)
             pairs.append((method.name, build("learner", method)))
-    refuse_repeats("learner", [name for name, _ in pairs])
-    return dict(sorted(pairs, key=lambda pair: pair[0]))
-
-
-def refuse_repeats(role: Role, names: list[str]) -> None:
+    names = [name for name, _ in pairs]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"The {role} {some(repeated)} is listed twice. Give each entry its own `name`.")
+        raise InputError(f"The learner {some(repeated)} is listed twice. Give each its own `name`.")
+    return dict(sorted(pairs, key=lambda pair: pair[0]))

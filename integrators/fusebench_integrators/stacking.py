@@ -1,10 +1,11 @@
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, Self
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from fusebench import InputError, Inputs, LateFusion, Pool
-from fusebench.arrays import Bools, Floats, Ints
+from fusebench.arrays import Floats, Ints
 
 
 class Stacking(LateFusion):
@@ -17,9 +18,15 @@ class Stacking(LateFusion):
     meta: Literal["weights", "logistic", "ridge"] = "weights"
     strength: float = 10.0
 
+    final_ = False
+
     @property
     def gives(self) -> str:  # type: ignore[override]
         return "scores" if self.meta == "ridge" else "probabilities"
+
+    def check(self) -> None:
+        if self.meta not in ("weights", "logistic", "ridge"):
+            raise InputError(f"`meta` is weights, logistic or ridge, not {self.meta!r}.")
 
     def learn(self, inputs: Inputs, y: Ints) -> None:
         if self.meta == "weights":
@@ -28,37 +35,29 @@ class Stacking(LateFusion):
         flat = inputs.evidence.reshape(len(y), -1)
         if self.meta == "ridge":
             self.meta_ = Ridge(10 * self.strength).fit(flat, np.eye(inputs.classes)[y])
-        elif self.meta == "logistic":
-            self.meta_ = LogisticRegression(C=1 / self.strength, max_iter=1000).fit(flat, y)
         else:
-            raise InputError(f"`meta` is weights, logistic or ridge, not {self.meta!r}.")
+            self.meta_ = LogisticRegression(C=1 / self.strength, max_iter=1000).fit(flat, y)
 
     def _learn_weights(self, inputs: Inputs, y: Ints) -> None:
         """One pool for each set of modalities that a sample may come with: where two modalities
         say the same, each must count for more in the other's absence."""
-        one = np.eye(inputs.present.shape[1], dtype=bool)
-        whole = one.any(axis=0)
-        seen, counts = np.unique(inputs.present, axis=0, return_counts=True)
-        patterns = [whole, *seen[np.argsort(-counts, kind="stable")[:32]]]
-        if not self.rehearsing_:
-            patterns += [*one, *~one]
+        codes, counts = np.unique(inputs.patterns, return_counts=True)
+        bits = 2 ** np.arange(inputs.present.shape[1])
+        whole = bits.sum()
         evidence, self.pools_ = inputs.evidence, {}
-        for pattern in patterns:
-            if pattern.any() and _name(pattern) not in self.pools_:
-                members = pattern[inputs.owners]
-                rows = inputs.present[:, pattern].any(axis=1)
+        for code in {whole, *codes[np.argsort(-counts, kind="stable")[:32]], *bits, *whole - bits} - {0}:
+            members, rows = bits[inputs.owners] & code > 0, inputs.patterns & code > 0
+            if rows.any() and (self.final_ or code in codes or code == whole):
                 equal = np.full(members.sum(), 1 / members.sum())
                 pool = Pool.fit(evidence[rows][:, members], y[rows], equal, self.strength)
                 weights = np.zeros(len(members))
                 weights[members] = pool.weights
-                self.pools_[_name(pattern)] = Pool(weights, pool.offsets)
-        self.weights_ = self.pools_[_name(whole)].weights
+                self.pools_[int(code)] = Pool(weights, pool.offsets)
+        self.whole_ = self.pools_[whole]
+        self.weights_ = self.whole_.weights
 
-    rehearsing_ = False
-
-    def rehearse(self, inputs: Inputs, y: Ints, held: Inputs, held_y: Ints) -> None:
-        self.rehearsing_ = True
-        self.learn(inputs, y)
+    def recall(self, rehearsals: Sequence[Self]) -> None:
+        self.final_ = True  # only the last fit can meet patterns that training never saw
 
     def infer(self, inputs: Inputs) -> Floats:
         evidence = inputs.evidence
@@ -69,12 +68,7 @@ class Stacking(LateFusion):
             flat = evidence.reshape(len(inputs), -1)
             probabilities[:, self.meta_.classes_] = self.meta_.predict_proba(flat)
             return probabilities
-        whole = self.pools_["1" * inputs.present.shape[1]]
-        for pattern in np.unique(inputs.present, axis=0):
-            rows = (inputs.present == pattern).all(axis=1)
-            probabilities[rows] = self.pools_.get(_name(pattern), whole)(evidence[rows])
+        for code in np.unique(inputs.patterns):
+            rows = inputs.patterns == code
+            probabilities[rows] = self.pools_.get(code, self.whole_)(evidence[rows])
         return probabilities
-
-
-def _name(pattern: Bools) -> str:
-    return "".join("01"[int(has)] for has in pattern)

@@ -32,6 +32,7 @@ class Fold:
     seed: int = 0
     entries: dict[tuple[str, str], Entry] = field(default_factory=dict)
     """The bank: base models fitted so far, by modality and learner."""
+    _prepared: dict[str, Prepared] = field(default_factory=dict)
 
     @property
     def modalities(self) -> tuple[str, ...]:
@@ -40,6 +41,10 @@ class Fold:
     def only(self, modalities: Iterable[str]) -> Fold:
         """The same rows, splits and bank, for some of the modalities."""
         return replace(self, learners={name: self.learners[name] for name in modalities})
+
+    def relabelled(self, y: Ints) -> Fold:
+        """The same rows with other labels. Only the preparation, which reads none, is shared."""
+        return replace(self, samples=self.samples[:], y=y, entries={})
 
     @property
     def inner(self) -> list[Split]:
@@ -50,9 +55,10 @@ class Fold:
         return self.samples.memo("inner", split)
 
     def prepared(self, modality: str) -> Prepared:
-        return self.samples.memo(
-            ("prepared", modality), lambda: Prepared(*Preparation.fit(self.samples, modality))
-        )
+        if modality not in self._prepared:
+            self._prepared[modality] = prepared = Prepared(*Preparation.fit(self.samples, modality))
+            self.samples.memo(prepared.preparation, lambda: prepared.values)
+        return self._prepared[modality]
 
     def split(self, number: int | None) -> Split:
         """An inner split, or with `None` all rows for training."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -34,12 +35,17 @@ class Inputs:
     def classes(self) -> int:
         return int(self.votes.shape[2])
 
+    @cached_property
+    def patterns(self) -> Ints:
+        """For each sample, its modalities as the bits of one number, the first the lowest."""
+        return self.present @ 2 ** np.arange(self.present.shape[1])
+
     @property
     def voted(self) -> Bools:
         """(samples, members): which votes are real."""
         return self.present[:, self.owners]
 
-    @property
+    @cached_property
     def evidence(self) -> Floats:
         """The votes as log-odds less the member's prior: zero where it could not vote."""
         return logits(self.votes) - logits(self.priors)

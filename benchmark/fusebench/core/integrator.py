@@ -60,6 +60,9 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
         """Embeddings by name, if the method has any: `joint`, and those of `self.modalities_`."""
         return {}
 
+    def check(self) -> None:
+        """Raise an `InputError` for a setting that cannot work. It runs before any fitting."""
+
     def rehearse(self, inputs: Inputs, y: Ints, held: Inputs, held_y: Ints) -> None:
         """Fit to an inner split, whose held-out rows may be watched, as for early stopping."""
         self.learn(inputs, y)
@@ -89,6 +92,7 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
 
     def fit_fold(self, fold: Fold) -> Self:
         """Fit on a fold that other integrators may share. Classes are then 0 to K - 1."""
+        self.check()
         settings = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         self.__dict__ = dict(settings)
         self.modalities_ = fold.modalities
@@ -169,10 +173,13 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
         whole = tuple(spread(block, present[:, m]) for m, block in enumerate(blocks))
         return Inputs(present, whole, table, priors, owners)
 
+    def holds_training_rows(self) -> bool:
+        """Whether sharing the fitted model would share prepared rows of its training samples."""
+        return bool(self.rows_) or any(part.keeps_rows for part in [self, *(m.model for m in self.members_)] if part)
+
     def prepared(self, samples: Samples, modality: str) -> tuple[Floats, Floats]:
         """The prepared rows of the `samples` that have a modality, and the training rows."""
-        preparation = self.preparations_[modality]
-        z = samples.memo(preparation, lambda: preparation.transform(samples))
+        z = self.preparations_[modality].shared_transform(samples)
         return z, self.rows_.get(modality, z[:0])
 
     def inputs(self, samples: Samples) -> Inputs:

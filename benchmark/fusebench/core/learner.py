@@ -72,6 +72,7 @@ class Classifier(Learner):
     """Any scikit-learn classifier, with the settings to tune as attributes of this wrapper."""
 
     budget = 8
+    keeps_rows = True  # there is no telling what a foreign estimator keeps
     estimator: Any = None
 
     def __getattr__(self, name: str) -> Any:
@@ -109,5 +110,5 @@ def both_sides(scores: Floats) -> Floats:
 
 def centred_indicators(y: Ints) -> Floats:
     """(rows, K) regression targets for the classes."""
-    indicators = np.eye(y.max() + 1, dtype=np.float32)[y]
-    return indicators - indicators.mean(axis=0)  # type: ignore[no-any-return]
+    shares = np.bincount(y) / len(y)
+    return (np.eye(len(shares)) - shares).astype(np.float32).take(y, axis=0)  # type: ignore[no-any-return]

@@ -94,6 +94,12 @@ class Neural(Integrator):
     def reads(self) -> Literal["components", "features"]:  # type: ignore[override]
         return "features" if self.full_width or self.top else "components"
 
+    def check(self) -> None:
+        if self.device not in ("auto", "cpu", "cuda"):
+            raise InputError(f"`device` is auto, cpu or cuda, not {self.device!r}.")
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise InputError("`device: cuda` was asked for, but PyTorch sees no GPU. Use auto or cpu.")
+
     def rehearse(self, inputs: Inputs, y: Ints, held: Inputs, held_y: Ints) -> None:
         self._train(inputs, y, self.epochs, (held, held_y))
 
@@ -129,7 +135,7 @@ class Neural(Integrator):
         return [total.numpy() for total in totals]
 
     def _train(self, inputs: Inputs, y: Ints, epochs: int, watch: tuple[Inputs, Ints] | None) -> None:
-        device = _device(self.device)
+        device = "cuda" if self.device != "cpu" and torch.cuda.is_available() else "cpu"
         batch, labels = _batch(inputs, device), torch.as_tensor(y, dtype=torch.long, device=device)
         widths = [self.width if self.first_layer else b.shape[1] for b in inputs.blocks]
         self.shape_ = (tuple(widths), len(inputs.owners), inputs.classes)
@@ -205,9 +211,3 @@ def _gain(block: Floats) -> float:
 def _first_layer(columns: int, width: int, device: str) -> Tensor:
     weights = torch.empty(columns, width, device=device).uniform_(-1, 1) / max(columns, 1) ** 0.5
     return weights.requires_grad_()
-
-
-def _device(asked: str) -> str:
-    if asked == "cuda" and not torch.cuda.is_available():
-        raise InputError("`device: cuda` was asked for, but PyTorch sees no GPU. Use `auto` or `cpu`.")
-    return "cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu"

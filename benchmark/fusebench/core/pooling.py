@@ -17,13 +17,17 @@ FLOOR = 1e-6
 
 
 def softmax(logits: Floats) -> Floats:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+    """Over the classes of (samples, classes)."""
+    by_class = np.ascontiguousarray(logits.T)
+    odds = np.exp(by_class - by_class.max(axis=0))
+    return (odds / odds.sum(axis=0)).T  # type: ignore[no-any-return]
 
 
 def centred(scores: Floats) -> Floats:
     """Scores less their mean over the classes, which a softmax ignores."""
-    return scores - scores.mean(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+    classes = scores.shape[-1]
+    centring = (np.eye(classes) - 1 / classes).astype(scores.dtype)
+    return (scores.reshape(-1, classes) @ centring).reshape(scores.shape)
 
 
 def logits(probabilities: Floats) -> Floats:
@@ -47,40 +51,45 @@ class Pool:
 
     def __call__(self, scores: Floats) -> Floats:
         """(samples, members, classes) scores to (samples, classes) probabilities."""
-        return softmax(self.weights @ scores + self.offsets)
+        return softmax(np.einsum("m,nmk->nk", self.weights, scores) + self.offsets)
 
     @classmethod
     def fit(cls, scores: Floats, y: Ints, towards: Floats, strength: float) -> Pool:
         """Minimise the summed log loss plus `strength` / 2 * |weights - `towards`|^2."""
         n, members, classes = scores.shape
-        indicators = np.broadcast_to(np.eye(classes), (n, classes, classes))
-        design = np.concatenate([scores.transpose(0, 2, 1), indicators], axis=2)
-        flat, observed = design.reshape(n * classes, members + classes), design[np.arange(n), y].sum(axis=0)
+        # (parameters, classes, samples): sums over a few classes are far quicker on an outer axis.
+        design = np.empty((members + classes, classes, n))
+        design[:members], design[members:] = scores.transpose(1, 2, 0), np.eye(classes)[:, :, None]
+        flat, observed = design.reshape(len(design), -1), design[:, y, np.arange(n)].sum(axis=1)
         start = np.concatenate([towards, np.log(prior(y, classes))])
-        penalty = np.concatenate([np.full(members, strength), np.full(classes, 0.1)])
-        lowest = np.concatenate([np.zeros(members), np.full(classes, -100.0)])
+        penalty = np.array([strength] * members + [0.1] * classes)
+        lowest = np.array([0.0] * members + [-100.0] * classes)
 
         def evaluate(theta: Floats) -> tuple[float, Floats]:
-            p = softmax((flat @ theta).reshape(n, classes))
-            fit = -np.log(p[np.arange(n), y] + 1e-300).sum()
-            return fit + penalty @ (theta - start) ** 2 / 2, p
+            logit = (theta @ flat).reshape(classes, n)
+            highest = logit.max(axis=0)
+            odds = np.exp(logit - highest)
+            total = odds.sum(axis=0)
+            fit = (np.log(total) + highest).sum() - theta @ observed
+            return fit + penalty @ (theta - start) ** 2 / 2, odds / total
 
         theta = start
         loss, p = evaluate(theta)
         for _ in range(50):  # Newton's method; each step is a non-negative least-squares problem
-            weighted = flat * p.reshape(-1, 1)
-            expected = np.einsum("nk,nkj->nj", p, design)
-            gradient = expected.sum(axis=0) - observed + penalty * (theta - start)
-            hessian = weighted.T @ flat - expected.T @ expected + np.diag(penalty)
-            root = np.linalg.cholesky(hessian)
+            weighted = design * p
+            expected = weighted.sum(axis=1)
+            gradient = expected.sum(axis=1) - observed + penalty * (theta - start)
+            hessian = weighted.reshape(flat.shape) @ flat.T - expected @ expected.T
+            root = np.linalg.cholesky(hessian + np.diag(penalty))
             target = root.T @ (theta - lowest) - np.linalg.solve(root, gradient)
             step = nnls(root.T, target, maxiter=100 * len(theta))[0] + lowest - theta
-            if -gradient @ step < 1e-5:
+            if -gradient @ step < 0.01:  # so close that this step lands on the minimum
+                theta = theta + step
                 break
             while (tried := evaluate(theta + step))[0] > loss and np.abs(step).max() > 1e-9:
                 step /= 2
             theta, (loss, p) = theta + step, tried
-        return cls(theta[:members], theta[members:])
+        return cls(np.maximum(theta[:members], 0), theta[members:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +104,13 @@ class Calibration:
 
     @classmethod
     def fit(cls, scores: Floats, y: Ints) -> Calibration:
-        scores = centred(scores.astype(float))
-        spread = float(scores.std(axis=0).mean()) if len(y) else 0.0
+        scores, even = centred(scores.astype(float)), np.full(len(y), 1 / max(len(y), 1))
+        mean = even @ scores
+        deviations = scores - mean
+        spread = float(np.sqrt((even @ deviations**2).mean()))
         if spread < 1e-9:
             return cls(0.0, np.log(prior(y, scores.shape[1])))
-        mean = scores.mean(axis=0)
-        pool = Pool.fit(((scores - mean) / spread)[:, None], y, np.zeros(1), strength=0.5)
+        pool = Pool.fit((deviations / spread)[:, None], y, np.zeros(1), strength=0.5)
         # Scores that seem useless keep their order: a tie would hide them from the AUROC.
         slope = max(float(pool.weights[0]), 1e-3) / spread
         return cls(slope, pool.offsets - slope * mean)

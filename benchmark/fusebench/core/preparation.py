@@ -185,6 +185,10 @@ class Preparation:
             )
         return self._residuals(values, self.confounds.transform(_confounds(samples, self.modality)))
 
+    def shared_transform(self, samples: Samples) -> Floats:
+        """`transform`, done once for all the models that read these samples."""
+        return samples.memo(self, lambda: self.transform(samples))
+
     def _residuals(self, values: Floats, design: Floats) -> Floats:
         values -= self.offset
         if design.size:

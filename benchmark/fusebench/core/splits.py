@@ -19,7 +19,7 @@ def partition(folds: Ints) -> list[Split]:
 
 def patterns(present: Bools) -> Ints:
     """A code for each sample's set of modalities."""
-    return np.unique(present, axis=0, return_inverse=True)[1].ravel()
+    return np.unique(present @ 2 ** np.arange(present.shape[1]), return_inverse=True)[1]
 
 
 def stratified(y: Ints, present: Bools, groups: Ints | None, count: int, seed: int) -> list[Split]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -37,6 +36,8 @@ class Tunable(BaseEstimator):  # type: ignore[misc]
     """The most trials worth spending. A study's `trials` is a ceiling above this."""
     closed_form: ClassVar[bool] = False
     """Every choice costs next to nothing, so the whole path is scored instead of searched."""
+    keeps_rows: ClassVar[bool] = False
+    """Set it where the fitted state includes training rows: a saved model must say so."""
 
     search: Mapping[str, Range | Sequence[Any] | None] | None = None
     """Ranges that replace those of `space`; `None` holds a setting at its value."""
@@ -57,6 +58,6 @@ class Tunable(BaseEstimator):  # type: ignore[misc]
 
     def having(self, **settings: Any) -> Self:
         """A copy with other settings: `clone` and `set_params`, at a hundredth of their cost."""
-        other = copy(self)
-        vars(other).update(settings)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **settings)
         return other

@@ -1,0 +1,3 @@
+from fusebench.cli import app
+
+app(prog_name="fusebench")

@@ -1,0 +1,72 @@
+"""What the fitting itself showed: trials, chosen settings, ensemble weights, losses, embeddings."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.scores import RANKED
+from fusebench.run.tasks import Outcome
+
+
+def _by_fold(evidence: Evidence, rows: Callable[[Outcome], Iterable[dict[str, Any]]]) -> pd.DataFrame:
+    names = evidence.problem.fold_names
+    return pd.DataFrame(
+        {"method": method, "repeat": place.repeat, "fold": names[place.fold or 0], **row}
+        for method, record in evidence.having(*RANKED).items()
+        for place, outcome in record.folds.items()
+        for row in rows(outcome)
+    )
+
+
+def trials(evidence: Evidence) -> pd.DataFrame:
+    def rows(outcome: Outcome) -> Iterable[dict[str, Any]]:
+        best = np.inf
+        for number, (params, loss, state) in enumerate(outcome.search.trials):
+            best = best if state == "pruned" else min(best, loss)
+            if params:
+                yield {"trial": number, "state": state, "loss": loss, "best_loss": best, "params": _json(params)}
+
+    return _by_fold(evidence, rows)
+
+
+def settings(evidence: Evidence) -> pd.DataFrame:
+    def rows(outcome: Outcome) -> Iterable[dict[str, Any]]:
+        search = outcome.search
+        return [{"budget": search.budget, "params": _json(search.params)}] if search.params else []
+
+    return _by_fold(evidence, rows)
+
+
+def weights(evidence: Evidence) -> pd.DataFrame:
+    return _by_fold(evidence, lambda fold: ({"member": k, "weight": v} for k, v in fold.weights.items()))
+
+
+def losses(evidence: Evidence) -> pd.DataFrame:
+    """A network's mean losses over the inner splits, for as long as all of them trained."""
+
+    def rows(outcome: Outcome) -> Iterable[dict[str, Any]]:
+        for epoch, points in enumerate(zip(*outcome.curves, strict=False), start=1):
+            training, validation = np.mean(points, axis=0)
+            yield {"epoch": epoch, "training_loss": training, "validation_loss": validation}
+
+    return _by_fold(evidence, rows)
+
+
+def embeddings(evidence: Evidence) -> dict[tuple[str, str], pd.DataFrame]:
+    """By integrator and space, from the model of the first fold."""
+    problem, found = evidence.problem, {}
+    labels = pd.Series(np.array(problem.target.classes, object)[problem.y], problem.samples.ids)
+    for method, record in evidence.having("integrator").items():
+        for space, values in next(iter(record.folds.values())).embeddings.items():
+            table = values.swaplevel().reset_index()
+            table.insert(2, "label", table.sample_id.map(labels))
+            found[method, space] = table
+    return found
+
+
+def _json(params: dict[str, Any]) -> str:
+    return json.dumps({k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in params.items()}, default=str)

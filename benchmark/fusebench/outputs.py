@@ -1,0 +1,74 @@
+"""A target's result files: the same folder goes to `--out` and to MLflow."""
+
+from __future__ import annotations
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.result import Result
+from fusebench.files import file_name, write_table
+from fusebench.inputs import DataSummary, study_yaml
+from fusebench.model import Card, Model, id_digest
+from fusebench.run.fingerprint import versions
+from fusebench.study import Study
+
+ALWAYS = ("predictions", "leaderboard", "comparisons", "features")
+"""Tables that are written even when empty."""
+OTHERS = "summary.json study.yaml versions.json data_summary.json errors.txt report.html figures embeddings model models"
+
+
+def write_tables(folder: Path, study: Study, data: DataSummary, evidence: Evidence, result: Result) -> None:
+    for name in result.table_names():
+        if name in ALWAYS or len(getattr(result, name)):
+            write_table(getattr(result, name), folder / f"{name}.csv")
+    for (method, space), table in result.embeddings.items():
+        write_table(table, folder / "embeddings" / file_name(method) / f"{file_name(space)}.csv")
+    account = {title: table.to_dict("records") for title, table in data.tables().items()}
+    account["Left out"] = [vars(entry) for entry in data.left_out]  # type: ignore[misc]
+    documents = {"summary": result.summary, "versions": versions(), "data_summary": account | {"Notes": data.notes}}
+    for name, document in documents.items():
+        (folder / f"{name}.json").write_text(json.dumps(document, indent=2, ensure_ascii=False), "utf-8")
+    (folder / "study.yaml").write_text(study_yaml(study), "utf-8")
+    if evidence.failures:
+        traces = (f"{name}: {failure.message}\n{failure.trace}" for name, failure in evidence.failures.items())
+        (folder / "errors.txt").write_text("\n".join(traces), "utf-8")
+
+
+def write_models(folder: Path, study: Study, evidence: Evidence) -> None:
+    """The primary integrator goes to `model/`, any other to `models/<name>/`."""
+    samples, target = evidence.problem.samples, evidence.problem.target
+    for name, outcome in evidence.models.items():
+        integrator = pickle.loads(outcome.fitted)
+        integrator.rows_ = {m: integrator.preparations_[m].transform(samples) for m in integrator.rows_}
+        card = Card(
+            study=study.name,
+            target=target.name,
+            method=name,
+            simulated=study.simulated,
+            classes=list(target.classes),
+            positive=None if target.positive is None else target.classes[target.positive],
+            thresholds=outcome.thresholds.tolist(),
+            holds_training_rows=integrator.holds_training_rows(),
+            training_ids=sorted(map(id_digest, samples.ids)),
+            id_pattern=study.id_pattern,
+            id_column=study.samples.id,
+            missing=study.missing,
+            levels={m: {k: list(v) for k, v in samples.modalities[m].levels.items()} for m in integrator.modalities_},
+            confound_levels={k: list(v) for k, v in samples.confounds.levels.items()} if samples.confounds else {},
+            versions=versions(),
+        )
+        Model(card, integrator).save(folder / "model" if name == evidence.primary else folder / "models" / file_name(name))
+
+
+def publish(folder: Path, destination: Path) -> None:
+    """Copy a study's folder, in place of an earlier run's files. Any other file is left alone."""
+    names = [*OTHERS.split(), *(f"{table}.csv" for table in Result.table_names())]
+    for old in (destination / target.name / name for target in folder.glob("*/") for name in names):
+        if old.is_dir() and not old.is_symlink():
+            shutil.rmtree(old)
+        else:
+            old.unlink(missing_ok=True)
+    shutil.copytree(folder, destination, dirs_exist_ok=True)

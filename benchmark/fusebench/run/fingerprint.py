@@ -1,0 +1,168 @@
+"""Keys for stored results: digests of the data, the splits, the settings, the code and the libraries."""
+
+from __future__ import annotations
+
+import ast
+import json
+import platform
+import sys
+from collections.abc import Iterable
+from functools import cache
+from hashlib import sha256
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import resolve_name
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+import fusebench
+from fusebench.core.preparation import column_chunks
+from fusebench.core.tunable import Tunable
+from fusebench.run.plan import Plan, Problem
+from fusebench.run.tasks import Task
+from fusebench.samples import Modality
+
+LIBRARIES = "numpy scipy pandas scikit-learn optuna torch lightgbm xgboost xgboost-cpu shap matplotlib mlflow"
+
+
+def digest(*parts: Any) -> str:
+    total = sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            part = part.tolist() if part.dtype == object else np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
+        data = part if isinstance(part, bytes | memoryview) else json.dumps(part, default=repr).encode()
+        total.update(sha256(data).digest())
+    return total.hexdigest()
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"fusebench": fusebench.__version__, "python": platform.python_version()}
+    for name in LIBRARIES.split():
+        try:
+            found[name] = version(name)
+        except PackageNotFoundError:  # xgboost goes by one name or the other
+            continue
+    return found
+
+
+@cache
+def engine() -> str:
+    """The digest of the engine's own files, and of the libraries' versions."""
+    root = Path(fusebench.__file__).parent
+    files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".jinja"))
+    return digest(versions(), *(path.read_bytes() for path in files))
+
+
+def of_modality(modality: Modality) -> str:
+    chunks = column_chunks(len(modality.present), len(modality.features))
+    values = [digest(modality.read(columns)) for columns in chunks]
+    return digest(modality.features, dict(modality.levels), modality.confounds, modality.present, values)
+
+
+def of_method(method: Tunable) -> str:
+    settings = method.get_params(deep=True)
+    parts = [method, *(value for value in settings.values() if hasattr(value, "get_params"))]
+    return digest(sorted(settings.items()), [_of_class(type(part)) for part in parts])
+
+
+def _of_class(kind: type) -> str:
+    if kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
+        return digest(cloudpickle.dumps(kind))
+    return digest(kind.__module__, kind.__qualname__, _of_module(kind.__module__))
+
+
+_LOADED: dict[str, tuple[Any, str]] = {}
+
+
+def _of_module(name: str) -> str:
+    """The digest of a module as it was loaded. Python keeps running the old code of an edited file,
+    whose results must not be stored under the new text."""
+    spec = sys.modules[name].__spec__  # a reload makes a new one
+    if name not in _LOADED or _LOADED[name][0] is not spec:
+        _LOADED[name] = spec, digest(sorted(_sources(name, {}).items()))
+    return _LOADED[name][1]
+
+
+def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
+    """A module's text and that of the modules it imports, down to libraries: those give a version."""
+    top = name.partition(".")[0]
+    module = sys.modules.get(name)
+    if name in found or top in sys.stdlib_module_names or top == "fusebench":
+        return found
+    path = Path(getattr(module, "__file__", None) or _not_yet_imported(name) or "")
+    if path.suffix != ".py":
+        return found
+    is_library = "site-packages" in path.parts and hasattr(sys.modules.get(top), "__version__")
+    if is_library and (top == "sklearn" or (found and top != next(iter(found)).partition(".")[0])):
+        found[top] = str(sys.modules[top].__version__)
+        return found
+    found[name] = digest(path.read_bytes())
+    package = name if path.stem == "__init__" else name.rpartition(".")[0]
+    for imported in _imports(path, package):
+        _sources(imported, found)
+    return found
+
+
+def _not_yet_imported(name: str) -> Path | None:
+    """The file of a module of the user's own that is imported only inside a function."""
+    files = (Path(folder, *name.split(".")).with_suffix(".py") for folder in sys.path if "site-packages" not in folder)
+    return next((file for file in files if file.is_file()), None)
+
+
+def _imports(path: Path, package: str) -> Iterable[str]:
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names if alias.name != "*"))
+
+
+class Keys:
+    """A task's key covers just what its result depends on, so other changes leave it in the store."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        methods = plan.methods
+        self._integrators = {name: of_method(method) for name, method in methods.integrators.items()}
+        self._learners = {(m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()}
+        self._modalities = [{k: of_modality(m) for k, m in p.samples.modalities.items()} for p in plan.problems]
+        self._problems = [self._of_problem(problem) for problem in plan.problems]
+
+    def _of_problem(self, problem: Problem) -> str:
+        samples, protocol = problem.samples, self.plan.protocol
+        confounds = samples.confounds and of_modality(samples.confounds)
+        settings = protocol.inner_folds, protocol.trials, protocol.seed
+        return digest(engine(), samples.ids, samples.present(), confounds, problem.y, problem.groups, settings)
+
+    def data(self, problem: int) -> str:
+        """The digest of one target's samples, features and labels."""
+        own = self.plan.problems[problem]
+        return digest(own.samples.ids, own.y, own.target.classes, self._modalities[problem])
+
+    def __call__(self, task: Task, members: Iterable[Task]) -> str:
+        """`members` are those that the task is given: one that failed is not among them."""
+        plan, (p, repeat, fold) = self.plan, task.place
+        held = None if fold is None else plan.problems[p].splits[repeat][fold].held
+        where = self._problems[p], repeat, fold, held, task.kind
+        if task.kind == "member":
+            method = task.modality, task.name
+            return digest(*where, method, self._modalities[p][task.modality], self._learners[method])
+        entrant = plan.entrant(task.name)
+        used = [(member.modality, member.name) for member in members]
+        extra: Any = {"integrator": plan.explain, "subset": plan.margin}.get(entrant.role)
+        if task.kind != "entrant":
+            extra = None
+        if task.kind == "permutation":
+            used, extra = plan.members(entrant), digest(task.permutation, plan.problems[p].folds[0])
+        return digest(
+            *where,
+            entrant.role,
+            self._integrators[entrant.integrator],
+            [(name, self._modalities[p][name]) for name in entrant.modalities],
+            [(member, self._learners[member]) for member in used],
+            extra,
+        )

@@ -1,0 +1,164 @@
+"""Who performs the tasks: this process, worker processes, or a Dask cluster.
+
+A lane runs one call at a time, on one thread. The scheduler keeps a lane on one fold for as long as
+it can, since the worker behind it holds that fold's prepared data.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+from uuid import uuid4
+
+import cloudpickle
+import joblib
+from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
+
+from fusebench.catalogue import find_plugins_in
+from fusebench.errors import InputError, RunError
+from fusebench.run.bench import Bench
+from fusebench.run.plan import Plan, Problem
+from fusebench.run.tasks import Failure, Outcome, Task
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+
+_BENCHES: dict[str, Bench] = {}
+"""In a worker: a bench for each run that it serves."""
+_BUSY = threading.Lock()
+"""Seeding torch is global to a process, so a Dask worker's threads take turns."""
+
+
+class Lane(Protocol):
+    def submit(self, task: Task, members: dict[Task, bytes]) -> Future[Outcome | Failure]:
+        """The future raises only if the worker was lost."""
+
+
+class Here:
+    def __init__(self, plan: Plan) -> None:
+        self.bench = Bench(plan)
+
+    def submit(self, task: Task, members: dict[Task, bytes]) -> Future[Outcome | Failure]:
+        future: Future[Outcome | Failure] = Future()
+        future.set_result(self.bench.perform(task, members))
+        return future
+
+
+def _settle_in(run: str, folder: Path, plan: bytes, problems: list[Problem] | Path) -> None:
+    find_plugins_in(folder)  # before the plan is opened, since it names the plugins' classes
+    opened = cloudpickle.loads(plan)
+    opened.problems.extend(joblib.load(problems, mmap_mode="r") if isinstance(problems, Path) else problems)
+    threadpool_limits(1)
+    _BENCHES[run] = Bench(opened)
+
+
+def _perform(run: str, task: Task, members: dict[Task, bytes]) -> Outcome | Failure:
+    with _BUSY:
+        return _BENCHES[run].perform(task, members)
+
+
+def _start_process(driver: int, *arguments: Any) -> None:
+    def follow_driver() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops its workers itself
+    threading.Thread(target=follow_driver, daemon=True).start()
+    _settle_in(*arguments)
+
+
+class Process:
+    """A worker process, started when first needed and again if it dies."""
+
+    def __init__(self, run: str, start: Callable[[], None]) -> None:
+        self.run, self.start = run, start
+        self.pool: ProcessPoolExecutor | None = None
+        self.last: Future[Outcome | Failure] | None = None
+
+    def submit(self, task: Task, members: dict[Task, bytes]) -> Future[Outcome | Failure]:
+        if self.last and self.last.exception():
+            self.stop()
+        self.pool = self.pool or ProcessPoolExecutor(1, initializer=self.start, env=ONE_THREAD)
+        try:
+            self.last = self.pool.submit(_perform, self.run, task, members)
+        except RuntimeError as error:  # it died while idle
+            self.last = Future()
+            self.last.set_exception(error)
+        return self.last
+
+    def stop(self) -> None:
+        if self.pool:
+            self.pool.shutdown(kill_workers=True)
+        self.pool = None
+
+
+@contextmanager
+def open_lanes(plan: Plan, folder: Path, jobs: int, scheduler: str | None, scratch: Path) -> Iterator[list[Lane]]:
+    """Lanes that hold `plan`; `folder` is where the study's own plugins lie."""
+    if not scheduler and jobs == 1:
+        yield [Here(plan)]
+        return
+    run, light = uuid4().hex, cloudpickle.dumps(replace(plan, problems=[]))
+    if scheduler:
+        with _cluster(scheduler, run, partial(_settle_in, run, folder, light, plan.problems)) as lanes:
+            yield lanes
+        return
+    joblib.dump(plan.problems, data := scratch / "problems")
+    # The driver too reads the one copy that the workers map.
+    plan.problems[:] = joblib.load(data, mmap_mode="r")
+    processes = [Process(run, partial(_start_process, os.getpid(), run, folder, light, data)) for _ in range(jobs)]
+    try:
+        yield [*processes]
+    finally:
+        for process in processes:
+            process.stop()
+
+
+@contextmanager
+def _cluster(address: str, run: str, settle_in: Callable[[], None]) -> Iterator[list[Lane]]:
+    try:
+        from distributed import Client, WorkerPlugin
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install fusebench's `dask` extra.") from error
+
+    class Data(WorkerPlugin):  # type: ignore[misc]
+        """The scheduler hands this to each worker once, also to one that joins later."""
+
+        def setup(self, worker: Any) -> None:
+            settle_in()
+
+        def teardown(self, worker: Any) -> None:
+            _forget(run)
+
+    class Remote:
+        def __init__(self, worker: str) -> None:
+            self.pool = client.get_executor(workers=[worker], allow_other_workers=True, pure=False)
+
+        def submit(self, task: Task, members: dict[Task, bytes]) -> Future[Outcome | Failure]:
+            return self.pool.submit(partial(_perform, run, task, members))  # type: ignore[no-any-return]
+
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RunError(f"No Dask scheduler answers at {address}: {error}") from error
+    with client:
+        client.wait_for_workers(1)
+        client.register_plugin(Data(), name=run)
+        try:
+            yield [Remote(worker) for worker in client.nthreads()]
+        finally:
+            client.unregister_worker_plugin(run)
+
+
+def _forget(run: str) -> None:
+    _BENCHES.pop(run, None)

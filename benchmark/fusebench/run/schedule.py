@@ -1,0 +1,83 @@
+"""Run the tasks that the store lacks, each as soon as its base models are there."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from functools import cached_property
+
+from fusebench.run.fingerprint import Keys, digest
+from fusebench.run.lanes import Lane
+from fusebench.run.plan import Plan
+from fusebench.run.tasks import Failure, Outcome, Place, Task, list_tasks
+from fusebench.store import Store
+
+Outcomes = dict[Task, Outcome | Failure]
+
+
+class Schedule:
+    def __init__(self, plan: Plan, store: Store | None) -> None:
+        self.plan, self.store = plan, store
+        self.needs = list_tasks(plan)
+        self.outcomes: Outcomes = {}
+        self.waiting: dict[Place, list[Task]] = defaultdict(list)
+        for task, members in self.needs.items():  # members come before those that need them
+            if store and (stored := store.get(self.keys(task, members))):
+                self.outcomes[task] = stored
+            else:
+                self.waiting[task.place].append(task)
+        self.reused = len(self.outcomes)
+
+    @cached_property
+    def keys(self) -> Keys:
+        return Keys(self.plan)
+
+    def digest(self) -> str:
+        """Of all the tasks together."""
+        return digest([self.keys(task, members) for task, members in self.needs.items()])
+
+    def _members(self, task: Task) -> dict[Task, bytes]:
+        found = ((member, self.outcomes[member]) for member in self.needs[task])
+        return {member: outcome.fitted for member, outcome in found if isinstance(outcome, Outcome)}
+
+    def _next(self, own: Place | None, taken: set[Place]) -> Task | None:
+        """A task of the lane's own fold, else of one that no lane holds, else of any."""
+        for place in sorted(self.waiting, key=lambda place: (place != own, place in taken)):
+            for task in self.waiting[place]:
+                if all(member in self.outcomes for member in self.needs[task]):
+                    self.waiting[place].remove(task)
+                    if not self.waiting[place]:
+                        del self.waiting[place]
+                    return task
+        return None
+
+    def run(self, lanes: list[Lane], finished: Callable[[Task], None] = lambda task: None) -> Outcomes:
+        running: dict[Future[Outcome | Failure], tuple[Lane, Task]] = {}
+        places: dict[Lane, Place] = {}
+        idle, losses = list(lanes), Counter[Task]()
+        while self.waiting or running:
+            while idle and (task := self._next(places.get(idle[-1]), set(places.values()))):
+                lane = idle.pop()
+                places[lane] = task.place
+                running[lane.submit(task, self._members(task))] = lane, task
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                lane, task = running.pop(future)
+                idle.append(lane)
+                try:
+                    outcome = future.result()
+                except Exception as error:
+                    losses[task] += 1
+                    if losses[task] < 2:
+                        self.waiting[task.place].insert(0, task)
+                        continue
+                    message = "its worker died, twice. If memory ran out, run again with fewer --jobs"
+                    outcome = Failure(message, repr(error))
+                if self.store and isinstance(outcome, Outcome):
+                    self.store.put(self.keys(task, list(self._members(task))), outcome)
+                self.outcomes[task] = outcome
+                finished(task)
+        # In the plan's order, whatever order they finished in, and without the base models' bulk.
+        done = ((task, self.outcomes.pop(task)) for task in self.needs)
+        return {t: replace(o, fitted=b"") if t.kind == "member" and isinstance(o, Outcome) else o for t, o in done}

@@ -1,0 +1,78 @@
+"""The units of work, and what each leaves behind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from fusebench.arrays import Floats, Ints
+from fusebench.core.tuning import Search
+from fusebench.run.plan import Plan
+
+
+class Place(NamedTuple):
+    """An outer fold. Without `fold` it stands for all samples, on which the saved model is fitted."""
+
+    problem: int
+    repeat: int
+    fold: int | None
+
+
+class Task(NamedTuple):
+    place: Place
+    kind: Literal["member", "entrant", "permutation", "model"]
+    name: str
+    """The learner of a member; else the entrant."""
+    modality: str = ""
+    permutation: int = 0
+
+    @property
+    def method(self) -> str:
+        return f"{self.modality}/{self.name}" if self.kind == "member" else self.name
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    rows: Ints
+    """The held-out samples that it predicted, as rows of the problem."""
+    probabilities: Floats
+    thresholds: Floats
+    """For each class, the F-max threshold on the inner predictions."""
+    search: Search
+    seconds: float
+    """Processor time, not counting the base models that it was given."""
+    fitted: bytes = b""
+    """A pickled member or model. The driver passes members on unopened."""
+    weights: dict[str, float] = field(default_factory=dict)
+    curves: list[Floats] = field(default_factory=list)
+    attributions: dict[str, Floats] = field(default_factory=dict)
+    embeddings: dict[str, pd.DataFrame] = field(default_factory=dict)
+    subset: tuple[str, ...] = ()
+
+
+class Failure(NamedTuple):
+    message: str
+    trace: str = ""
+
+
+def list_tasks(plan: Plan) -> dict[Task, list[Task]]:
+    """Every task, fold by fold, with the members that must be there before it."""
+    tasks: dict[Task, list[Task]] = {}
+
+    def add(task: Task) -> None:
+        needed = plan.members(plan.entrant(task.name))
+        members = [Task(task.place, "member", learner, modality) for modality, learner in needed]
+        tasks.update({member: [] for member in members} | {task: members})
+
+    for p, problem in enumerate(plan.problems):
+        for name in plan.saved:
+            add(Task(Place(p, 0, None), "model", name))
+        for repeat, splits in enumerate(problem.splits):
+            for place in (Place(p, repeat, fold) for fold in range(len(splits))):
+                for entrant in plan.entrants:
+                    add(Task(place, "entrant", entrant.name))
+                for number in range(0 if repeat else plan.permutations):
+                    tasks[Task(place, "permutation", plan.methods.primary, permutation=number)] = []
+    return tasks

@@ -1,0 +1,54 @@
+"""Regularised canonical correlation between two modalities, scored on held-out rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fusebench.arrays import Floats, Ints
+from fusebench.core.splits import Split
+
+COMPONENTS = 30
+PERMUTATIONS = 999
+
+
+def shuffle_within(blocks: Sequence[Ints], n: int, rng: np.random.Generator) -> Ints:
+    order = np.arange(n)
+    for rows in blocks:
+        order[rows] = rng.permutation(rows)
+    return order
+
+
+def coupling_test(first: Sequence[Floats], second: Sequence[Floats], splits: Sequence[Split], seed: int) -> tuple[float, float]:
+    """The mean held-out correlation of the first canonical pair, and its permutation p-value.
+
+    `first[i]` and `second[i]` hold every row's scores on the principal components of the training
+    rows of `splits[i]`. Rows are permuted within their folds, so those components stay valid.
+    """
+    pairs = [(_whiten(a, s.train), _whiten(b, s.train)) for a, b, s in zip(first, second, splits, strict=True)]
+
+    def correlation(order: Ints) -> float:
+        total = 0.0
+        for (a, b), (train, held) in zip(pairs, splits, strict=True):
+            left, _, right = np.linalg.svd(a[train].T @ b[order[train]], full_matrices=False)
+            u, v = a[held] @ left[:, 0], b[order[held]] @ right[0]
+            u, v = u - u.mean(), v - v.mean()
+            total += u @ v / max(np.sqrt((u @ u) * (v @ v)), 1e-12)
+        return total / len(splits)
+
+    n, rng = len(first[0]), np.random.default_rng(seed)
+    observed = correlation(np.arange(n))
+    folds = [split.held for split in splits]
+    null = np.array([correlation(shuffle_within(folds, n, rng)) for _ in range(PERMUTATIONS)])
+    return observed, permutation_p_value(observed, null)
+
+
+def permutation_p_value(observed: float, null: Floats) -> float:
+    """The observed arrangement counts as one of the permutations, so p is never 0."""
+    return float((1 + (~(null < observed - 1e-12)).sum()) / (1 + len(null)))
+
+
+def _whiten(scores: Floats, train: Ints) -> Floats:
+    """Ridge whitening of the leading components, with their mean variance as the penalty."""
+    scores = scores[:, :COMPONENTS].astype(float)
+    variances = np.square(scores[train]).mean(axis=0)
+    return scores / np.sqrt(variances + variances.mean() + 1e-12)  # type: ignore[no-any-return]
