@@ -38,7 +38,9 @@ def write(folder: Path, value: Any) -> None:
         if item is None or kind in (bool, int, float, str):
             return item
         if isinstance(item, np.ndarray):
-            return {"texts": encode(item.tolist())} if item.dtype == object else {"array": store(item)}
+            return (
+                {"texts": encode(item.tolist())} if item.dtype == object else {"array": store(item)}
+            )
         if kind in SEQUENCES.values():
             return {kind.__name__: [encode(part) for part in item]}
         if kind is dict:

@@ -10,7 +10,9 @@ DEFAULT = "brca"
 def bundled() -> dict[str, Path]:
     """Study files by name. A wheel holds them in the package, a checkout at its root."""
     package = Path(__file__).parent
-    folder = package / "studies" if (package / "studies").is_dir() else package.parents[1] / "studies"
+    folder = (
+        package / "studies" if (package / "studies").is_dir() else package.parents[1] / "studies"
+    )
     return {path.parent.name: path for path in sorted(folder.glob("*/study.yaml"))}
 
 
@@ -21,5 +23,7 @@ def locate(study: str | Path) -> Path:
         if candidate and candidate.is_file():
             return candidate
     if str(study).isidentifier() and not path.exists():
-        raise InputError(f"There is no study file or bundled study {str(study)!r}. {suggest(str(study), known)}")
+        raise InputError(
+            f"There is no study file or bundled study {str(study)!r}. {suggest(str(study), known)}"
+        )
     return path

@@ -34,7 +34,9 @@ def available(role: Role) -> dict[str, str]:
             offered = {point.name: point.value}
         for name, target in offered.items():
             if found.setdefault(name, target) != target:
-                raise InputError(f"Two {role}s are named {name!r}: {found[name]} and {target}. Rename or uninstall one.")
+                raise InputError(
+                    f"Two {role}s are named {name!r}: {found[name]} and {target}. Rename or uninstall one."
+                )
     return dict(sorted(found.items()))
 
 
@@ -55,7 +57,9 @@ def target_of(role: Role, use: str) -> str:
     if ":" in use:
         module = use.partition(":")[0]
         if not module_spec(module.partition(".")[0]):
-            raise InputError(f"The {role} {use!r} needs the module {module!r}. Put it beside the study file, or install it.")
+            raise InputError(
+                f"The {role} {use!r} needs the module {module!r}. Put it beside the study file, or install it."
+            )
         return use
     known = available(role)
     if use not in known:
@@ -83,8 +87,10 @@ def describe(target: str) -> str:
     module, _, name = target.partition(":")
     spec = module_spec(module)
     try:
-        tree = ast.parse(Path(spec and spec.origin or "").read_bytes())
+        tree = ast.parse(Path((spec and spec.origin) or "").read_bytes())
     except (OSError, SyntaxError, ValueError):
         return "(cannot be read)"
-    classes = (node for node in tree.body if isinstance(node, ast.ClassDef) and name in ("", node.name))
+    classes = (
+        node for node in tree.body if isinstance(node, ast.ClassDef) and name in ("", node.name)
+    )
     return next(filter(None, map(ast.get_docstring, classes)), "").partition("\n")[0]

@@ -45,16 +45,31 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def main(version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False) -> None:
+def main(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
     """Does combining modalities predict better than the best one alone?"""
 
 
 @app.command()
 def run(
-    studies: Annotated[list[str] | None, Argument(metavar="[STUDY]...", help=f"Study files or bundled studies. [default: {DEFAULT}]")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="Also write DIR/<study>/<target>/.")] = None,
-    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Worker processes. [default: the cores]")] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    studies: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[STUDY]...", help=f"Study files or bundled studies. [default: {DEFAULT}]"
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write DIR/<study>/<target>/.")
+    ] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Worker processes. [default: the cores]")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Compute everything again.")] = False,
 ) -> None:
     """Run studies, and log them to MLflow."""
@@ -64,12 +79,16 @@ def run(
         loaded = [load_study(locate(study)) for study in studies or [DEFAULT]]
         names = [study.name for study in loaded]
         if out and len(set(names)) < len(names):
-            raise InputError("Two of the studies have one name, and so one folder. Give each a `name`.")
+            raise InputError(
+                "Two of the studies have one name, and so one folder. Give each a `name`."
+            )
         from fusebench.runner import run_study
 
         failed = False
         for study in loaded:
-            results = run_study(study, out=out, jobs=jobs, scheduler=scheduler, fresh=fresh, verbose=True)
+            results = run_study(
+                study, out=out, jobs=jobs, scheduler=scheduler, fresh=fresh, verbose=True
+            )
             failed |= any(result.summary["failures"] for result in results.values())
     raise typer.Exit(int(failed))
 
@@ -100,16 +119,28 @@ def init(folder: Annotated[Path, Argument(metavar="DIR")]) -> None:
 @app.command()
 def predict(
     model: Annotated[Path, Argument(help="The model folder that a run wrote.")],
-    modality: Annotated[list[str], Option(metavar="NAME=FILE", help="Once for each modality at hand.")],
+    modality: Annotated[
+        list[str], Option(metavar="NAME=FILE", help="Once for each modality at hand.")
+    ],
     out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
     samples: Annotated[Path | None, Option(metavar="FILE", help="The table of confounds.")] = None,
-    embeddings: Annotated[Path | None, Option(metavar="DIR", help="Also write the embeddings here.")] = None,
-    threshold: Annotated[bool, Option("--threshold", help="Call two classes by the F-max threshold.")] = False,
-    trust: Annotated[list[str] | None, Option(metavar="MODULE", help="A plugin that is not installed.")] = None,
+    embeddings: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write the embeddings here.")
+    ] = None,
+    threshold: Annotated[
+        bool, Option("--threshold", help="Call two classes by the F-max threshold.")
+    ] = False,
+    trust: Annotated[
+        list[str] | None, Option(metavar="MODULE", help="A plugin that is not installed.")
+    ] = None,
 ) -> None:
     """Predict new samples with a saved model."""
     with plain_errors():
-        files = {name: Path(file) for name, _, file in (given.partition("=") for given in modality) if file}
+        files = {
+            name: Path(file)
+            for name, _, file in (given.partition("=") for given in modality)
+            if file
+        }
         if len(files) < len(modality):
             raise InputError("Write each --modality as NAME=FILE, and each name once.")
         if out.resolve() in {path.resolve() for path in (*files.values(), samples) if path}:
@@ -139,9 +170,15 @@ def list_() -> None:
         from fusebench.terminal import Terminal
 
         sections = {
-            "Integrators": {name: describe(target) for name, target in available("integrator").items()},
-            "Base learners": {name: describe(target) for name, target in available("learner").items()},
-            "Bundled studies": {name: load_study(path).description for name, path in bundled().items()},
+            "Integrators": {
+                name: describe(target) for name, target in available("integrator").items()
+            },
+            "Base learners": {
+                name: describe(target) for name, target in available("learner").items()
+            },
+            "Bundled studies": {
+                name: load_study(path).description for name, path in bundled().items()
+            },
         }
         for title, entries in sections.items():
             Terminal().table(title, pd.DataFrame(entries.items(), columns=["name", "what it is"]))
@@ -160,7 +197,9 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
 
 
 @app.command()
-def store(clear: Annotated[bool, Option("--clear", help="Empty it. mlruns is not touched.")] = False) -> None:
+def store(
+    clear: Annotated[bool, Option("--clear", help="Empty it. mlruns is not touched.")] = False,
+) -> None:
     """Show the size of the resume store."""
     with plain_errors():
         from fusebench.store import Store
@@ -169,7 +208,9 @@ def store(clear: Annotated[bool, Option("--clear", help="Empty it. mlruns is not
         entries, size = own.size()
         if clear:
             own.clear()
-        typer.echo(f"{own.root} {'held' if clear else 'holds'} {entries:,} results, {size / 1e6:,.1f} MB.")
+        typer.echo(
+            f"{own.root} {'held' if clear else 'holds'} {entries:,} results, {size / 1e6:,.1f} MB."
+        )
 
 
 @app.command("new-integrator")
@@ -179,4 +220,6 @@ def new_integrator(name: str) -> None:
         from fusebench.scaffold import write_plugin
 
         plugin, test, use = write_plugin(name, Path())
-        typer.echo(f"Wrote {plugin} and {test}.\nList it in a study as: integrators: [stacking, {use}]")
+        typer.echo(
+            f"Wrote {plugin} and {test}.\nList it in a study as: integrators: [stacking, {use}]"
+        )

@@ -21,7 +21,9 @@ def file_name(name: str) -> str:
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """As CSV, with an apostrophe before any text that would be taken for a formula."""
     text = table.select_dtypes(["object", "str", "category"]).astype("str")
-    guarded = {name: cells.mask(cells.str.contains(FORMULA), "'" + cells) for name, cells in text.items()}
+    guarded = {
+        name: cells.mask(cells.str.contains(FORMULA), "'" + cells) for name, cells in text.items()
+    }
     path.parent.mkdir(parents=True, exist_ok=True)
     table = table.assign(**guarded)  # type: ignore[arg-type]
     if len(table) < 100_000:

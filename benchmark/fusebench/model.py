@@ -71,9 +71,15 @@ class Model:
         (data / CARD).write_text(json.dumps(asdict(self.card), indent=1))
         archive.write(data, self.integrator)
         # No environment is listed, since MLflow would look for fusebench in a package index.
-        flavor = {"loader_module": __name__, "data": data.name, "python_version": platform.python_version()}
+        flavor = {
+            "loader_module": __name__,
+            "data": data.name,
+            "python_version": platform.python_version(),
+        }
         facts = {"format": FORMAT, "holds_training_rows": self.card.holds_training_rows}
-        (folder / "MLmodel").write_text(yaml.safe_dump({"flavors": {"python_function": flavor}, "metadata": facts}))
+        (folder / "MLmodel").write_text(
+            yaml.safe_dump({"flavors": {"python_function": flavor}, "metadata": facts})
+        )
 
     def read(self, modalities: Any, samples: Any = None) -> Samples:
         """Align new tables, each a path or a DataFrame. `samples` is the table of confounds."""
@@ -86,7 +92,9 @@ class Model:
         preparations, card, tables = self.integrator.preparations_, self.card, dict(modalities)
         if samples is None and "samples" not in preparations:
             samples = tables.pop("samples", None)  # MLflow's `predict` takes one argument
-        scalers: list[Scaler] = [p.confounds for name, p in preparations.items() if p.confounds and name in tables]
+        scalers: list[Scaler] = [
+            p.confounds for name, p in preparations.items() if p.confounds and name in tables
+        ]
         found = load_new_samples(
             tables,
             samples,
@@ -113,28 +121,42 @@ class Model:
         return found
 
     def _parts(self, samples: Samples) -> Iterator[Samples]:
-        step = max(CELLS // max(sum(len(p.offset) for p in self.integrator.preparations_.values()), 1), 1)
+        step = max(
+            CELLS // max(sum(len(p.offset) for p in self.integrator.preparations_.values()), 1), 1
+        )
         return (samples[start : start + step] for start in range(0, len(samples), step))
 
-    def predict(self, modalities: Any, samples: Any = None, *, threshold: bool = False) -> pd.DataFrame:
+    def predict(
+        self, modalities: Any, samples: Any = None, *, threshold: bool = False
+    ) -> pd.DataFrame:
         """`sample_id, prediction, p_<class>...`. The prediction is the likeliest class or, with
         `threshold`, the positive one wherever its probability reaches the stored threshold."""
         found, classes = self.read(modalities, samples), self.card.classes
-        probabilities = np.concatenate([self.integrator.predict_proba(part) for part in self._parts(found)])
+        probabilities = np.concatenate(
+            [self.integrator.predict_proba(part) for part in self._parts(found)]
+        )
         called = probabilities.argmax(axis=1)
         if threshold:
             if self.card.positive is None:
-                raise InputError("A threshold decides between two classes, and this model has more.")
+                raise InputError(
+                    "A threshold decides between two classes, and this model has more."
+                )
             k = classes.index(self.card.positive)
             called = np.where(probabilities[:, k] >= self.card.thresholds[k], k, 1 - k)
         shares = {f"p_{name}": probabilities[:, k] for k, name in enumerate(classes)}
-        return pd.DataFrame({"sample_id": found.ids, "prediction": np.array(classes, object)[called], **shares})
+        return pd.DataFrame(
+            {"sample_id": found.ids, "prediction": np.array(classes, object)[called], **shares}
+        )
 
     def embeddings(self, modalities: Any, samples: Any = None) -> dict[str, pd.DataFrame]:
         """The `joint` embedding and each modality's, indexed by sample."""
-        parts = [self.integrator.embeddings(part) for part in self._parts(self.read(modalities, samples))]
+        parts = [
+            self.integrator.embeddings(part) for part in self._parts(self.read(modalities, samples))
+        ]
         if not parts[0]:
-            raise InputError(f"{self.card.method} has no embeddings. Save a neural integrator with `save:`.")
+            raise InputError(
+                f"{self.card.method} has no embeddings. Save a neural integrator with `save:`."
+            )
         return {space: pd.concat([part[space] for part in parts]) for space in parts[0]}
 
 
@@ -155,8 +177,18 @@ def load_model(path: str | Path, trust: Collection[str] = ()) -> Model:
         raise
     except ImportError as error:
         raise InputError(f"{path} needs a plugin that cannot be imported: {error}.") from error
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, EOFError, BadZipFile) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Copy it again, or rerun the study.") from error
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        EOFError,
+        BadZipFile,
+    ) as error:
+        raise InputError(
+            f"{path} is damaged ({error!r}). Copy it again, or rerun the study."
+        ) from error
 
 
 class _PyFunc:

@@ -20,7 +20,9 @@ ALWAYS = ("predictions", "leaderboard", "comparisons", "features")
 OTHERS = "summary.json study.yaml versions.json data_summary.json errors.txt report.html figures embeddings model models"
 
 
-def write_tables(folder: Path, study: Study, data: DataSummary, evidence: Evidence, result: Result) -> None:
+def write_tables(
+    folder: Path, study: Study, data: DataSummary, evidence: Evidence, result: Result
+) -> None:
     for name in result.table_names():
         if name in ALWAYS or len(getattr(result, name)):
             write_table(getattr(result, name), folder / f"{name}.csv")
@@ -28,12 +30,21 @@ def write_tables(folder: Path, study: Study, data: DataSummary, evidence: Eviden
         write_table(table, folder / "embeddings" / file_name(method) / f"{file_name(space)}.csv")
     account = {title: table.to_dict("records") for title, table in data.tables().items()}
     account["Left out"] = [vars(entry) for entry in data.left_out]  # type: ignore[misc]
-    documents = {"summary": result.summary, "versions": versions(), "data_summary": account | {"Notes": data.notes}}
+    documents = {
+        "summary": result.summary,
+        "versions": versions(),
+        "data_summary": account | {"Notes": data.notes},
+    }
     for name, document in documents.items():
-        (folder / f"{name}.json").write_text(json.dumps(document, indent=2, ensure_ascii=False), "utf-8")
+        (folder / f"{name}.json").write_text(
+            json.dumps(document, indent=2, ensure_ascii=False), "utf-8"
+        )
     (folder / "study.yaml").write_text(study_yaml(study), "utf-8")
     if evidence.failures:
-        traces = (f"{name}: {failure.message}\n{failure.trace}" for name, failure in evidence.failures.items())
+        traces = (
+            f"{name}: {failure.message}\n{failure.trace}"
+            for name, failure in evidence.failures.items()
+        )
         (folder / "errors.txt").write_text("\n".join(traces), "utf-8")
 
 
@@ -42,7 +53,9 @@ def write_models(folder: Path, study: Study, evidence: Evidence) -> None:
     samples, target = evidence.problem.samples, evidence.problem.target
     for name, outcome in evidence.models.items():
         integrator = pickle.loads(outcome.fitted)
-        integrator.rows_ = {m: integrator.preparations_[m].transform(samples) for m in integrator.rows_}
+        integrator.rows_ = {
+            m: integrator.preparations_[m].transform(samples) for m in integrator.rows_
+        }
         card = Card(
             study=study.name,
             target=target.name,
@@ -56,11 +69,18 @@ def write_models(folder: Path, study: Study, evidence: Evidence) -> None:
             id_pattern=study.id_pattern,
             id_column=study.samples.id,
             missing=study.missing,
-            levels={m: {k: list(v) for k, v in samples.modalities[m].levels.items()} for m in integrator.modalities_},
-            confound_levels={k: list(v) for k, v in samples.confounds.levels.items()} if samples.confounds else {},
+            levels={
+                m: {k: list(v) for k, v in samples.modalities[m].levels.items()}
+                for m in integrator.modalities_
+            },
+            confound_levels={k: list(v) for k, v in samples.confounds.levels.items()}
+            if samples.confounds
+            else {},
             versions=versions(),
         )
-        Model(card, integrator).save(folder / "model" if name == evidence.primary else folder / "models" / file_name(name))
+        Model(card, integrator).save(
+            folder / "model" if name == evidence.primary else folder / "models" / file_name(name)
+        )
 
 
 def publish(folder: Path, destination: Path) -> None:

@@ -28,7 +28,9 @@ def find(role: Role, use: str) -> type:
     try:
         module = import_module(path)
     except Exception as error:
-        raise BrokenPlugin(f"The {role} {use!r} could not be imported: {type(error).__name__}: {error}") from error
+        raise BrokenPlugin(
+            f"The {role} {use!r} could not be imported: {type(error).__name__}: {error}"
+        ) from error
     classes = dict(inspect.getmembers(module, inspect.isclass))
     if name:
         if name not in classes:
@@ -47,15 +49,29 @@ def build(role: Role, method: Method) -> Any:
     if not any(p.kind is p.VAR_KEYWORD for p in known.values()):
         for setting in (*method.params, *method.space):
             if setting not in known:
-                raise InputError(f"{method.name!r} has no setting {setting!r}. {suggest(setting, known)}")
+                raise InputError(
+                    f"{method.name!r} has no setting {setting!r}. {suggest(setting, known)}"
+                )
     ranges = {name: _range(method.name, name, given) for name, given in method.space.items()}
     if issubclass(kind, Tunable):
         if hasattr(kind, "fit_fold") == (role == "integrator"):
             built = kind(**method.params)
-            return built.having(search=dict.fromkeys(method.params) | ranges) if method.params or ranges else built
-    elif role == "learner" and hasattr(kind, "get_params") and is_classifier(built := kind(**method.params)):
+            return (
+                built.having(search=dict.fromkeys(method.params) | ranges)
+                if method.params or ranges
+                else built
+            )
+    elif (
+        role == "learner"
+        and hasattr(kind, "get_params")
+        and is_classifier(built := kind(**method.params))
+    ):
         return Classifier(estimator=built, search=ranges)
-    bases = "fusebench.Integrator" if role == "integrator" else "fusebench.Learner or be a scikit-learn classifier"
+    bases = (
+        "fusebench.Integrator"
+        if role == "integrator"
+        else "fusebench.Learner or be a scikit-learn classifier"
+    )
     raise InputError(f"{method.use!r} is no {role}: it must derive from {bases}.")
 
 
@@ -81,7 +97,12 @@ def learners(given: Sequence[Any] | None) -> dict[str, Learner]:
     pairs = []
     for item in given or DEFAULT_LEARNERS:
         if hasattr(item, "get_params"):
-            pairs.append((type(item).__name__, item if isinstance(item, Learner) else Classifier(estimator=item)))
+            pairs.append(
+                (
+                    type(item).__name__,
+                    item if isinstance(item, Learner) else Classifier(estimator=item),
+                )
+            )
         else:
             method = Method.model_validate(item)
             pairs.append((method.name, build("learner", method)))

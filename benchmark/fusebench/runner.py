@@ -94,10 +94,21 @@ def run_study(
     try:
         with ExitStack() as stack:
             store = Store(fresh=fresh) if resume else None
-            return _run(study, Path(out) if out else None, jobs, scheduler, track, store, Terminal(verbose), stack)
+            return _run(
+                study,
+                Path(out) if out else None,
+                jobs,
+                scheduler,
+                track,
+                store,
+                Terminal(verbose),
+                stack,
+            )
     except OSError as error:
         cause = "The disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else str(error)
-        raise RunError(f"{cause}. Finished work is kept: put that right, and run the study again.") from error
+        raise RunError(
+            f"{cause}. Finished work is kept: put that right, and run the study again."
+        ) from error
 
 
 def _run(
@@ -112,7 +123,10 @@ def _run(
 ) -> Results:
     methods = resolve(study)
     cohort, data = load_cohort(study)
-    plan, jobs = make_plan(study, cohort, methods, save=track or out is not None), _workers(cohort, jobs)
+    plan, jobs = (
+        make_plan(study, cohort, methods, save=track or out is not None),
+        _workers(cohort, jobs),
+    )
     del cohort  # the plan's data may be swapped for a copy that the workers share
     for pair in study.coupling:
         for problem in plan.problems:
@@ -122,12 +136,26 @@ def _run(
         _make_folder(out := out / file_name(study.name))
     terminal.data(study, data)
 
-    scratch = stack.enter_context(store.scratch()) if store else Path(stack.enter_context(TemporaryDirectory()))
-    ledger = stack.enter_context(Ledger(study, [p.target.name for p in plan.problems])) if track else None
+    scratch = (
+        stack.enter_context(store.scratch())
+        if store
+        else Path(stack.enter_context(TemporaryDirectory()))
+    )
+    ledger = (
+        stack.enter_context(Ledger(study, [p.target.name for p in plan.problems]))
+        if track
+        else None
+    )
     stack.enter_context(threadpool_limits(1))  # more threads would change the sums' rounding
     schedule = Schedule(plan, store)
     with (
-        open_lanes(plan, study.folder.resolve(), jobs if schedule.waiting else 1, scheduler if schedule.waiting else None, scratch) as lanes,
+        open_lanes(
+            plan,
+            study.folder.resolve(),
+            jobs if schedule.waiting else 1,
+            scheduler if schedule.waiting else None,
+            scratch,
+        ) as lanes,
         terminal.progress(schedule) as finished,
     ):
         evidence = gather(plan, schedule.run(lanes, finished))
@@ -137,14 +165,18 @@ def _run(
         folder = scratch / "results"
         with terminal.status("Writing the results"):
             for own, result in zip(evidence, results, strict=True):
-                outputs.write_tables(target := folder / file_name(own.problem.target.name), study, data, own, result)
+                outputs.write_tables(
+                    target := folder / file_name(own.problem.target.name), study, data, own, result
+                )
                 outputs.write_models(target, study, own)
             write_reports(folder, study, data, evidence, results, store, schedule.digest())
             if out:
                 outputs.publish(folder, out)
             for number, result in enumerate(results if ledger else ()):
                 assert ledger is not None
-                ledger.write(partial(_log, study, plan, data, result, folder, schedule.keys.data(number)))
+                ledger.write(
+                    partial(_log, study, plan, data, result, folder, schedule.keys.data(number))
+                )
     for result in results:
         terminal.result(result)
     terminal.where(out, bool(ledger and not ledger.fault))
@@ -152,9 +184,22 @@ def _run(
     return Results(by_target, data, len(schedule.needs) - schedule.reused, schedule.reused)
 
 
-def _log(study: Study, plan: Plan, data: DataSummary, result: Result, folder: Path, digest: str, tracker: Tracker) -> None:
-    parent, children = records.parent(study, plan, result, data.notes), records.children(plan, result)
-    tracker.log(result.summary, parent, children, folder / file_name(result.summary["target"]), digest)
+def _log(
+    study: Study,
+    plan: Plan,
+    data: DataSummary,
+    result: Result,
+    folder: Path,
+    digest: str,
+    tracker: Tracker,
+) -> None:
+    parent, children = (
+        records.parent(study, plan, result, data.notes),
+        records.children(plan, result),
+    )
+    tracker.log(
+        result.summary, parent, children, folder / file_name(result.summary["target"]), digest
+    )
 
 
 def _workers(cohort: Cohort, asked: int | None) -> int:
@@ -164,11 +209,15 @@ def _workers(cohort: Cohort, asked: int | None) -> int:
             raise InputError("`jobs` must be 1 or more.")
         return asked
     free = psutil.virtual_memory().available
-    return max(n for n in range(1, joblib.cpu_count() + 1) if n == 1 or memory_needed(cohort, n) < free)
+    return max(
+        n for n in range(1, joblib.cpu_count() + 1) if n == 1 or memory_needed(cohort, n) < free
+    )
 
 
 def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"The results cannot be written to {folder}: {error.strerror}. Choose another folder.") from error
+        raise InputError(
+            f"The results cannot be written to {folder}: {error.strerror}. Choose another folder."
+        ) from error

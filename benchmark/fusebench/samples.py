@@ -46,7 +46,9 @@ class Modality:
             values[:, column] = np.where(codes < 0, np.nan, codes)
             levels[features[column]] = tuple(names)
         if (infinite := np.isinf(values).any(axis=0)).any():
-            raise InputError(f"{some(features[infinite])} hold infinities. Leave those cells blank.")
+            raise InputError(
+                f"{some(features[infinite])} hold infinities. Leave those cells blank."
+            )
         rows = np.where(np.isnan(values).all(axis=1), -1, np.arange(len(frame)))
         return cls(features, values, rows, levels)
 

@@ -39,7 +39,9 @@ class Simulator:
         latent = np.column_stack([factors, self.noise(nuisance)])
         return latent @ self.rng.normal(0, 0.25, (latent.shape[1], width)) + self.noise(width)
 
-    def table(self, values: Floats, prefix: str = "f", keep: ArrayLike | slice = slice(None)) -> pd.DataFrame:
+    def table(
+        self, values: Floats, prefix: str = "f", keep: ArrayLike | slice = slice(None)
+    ) -> pd.DataFrame:
         """A modality, for the samples in `keep`."""
         width = values.shape[1]
         names = [f"{prefix}{j:0{len(str(width))}d}" for j in range(width)]
@@ -47,9 +49,16 @@ class Simulator:
 
     def study(self, modalities: dict[str, Any], **columns: ArrayLike) -> dict[str, Any]:
         """Settings for `run_study`. The first of the sample table's `columns` is the target."""
-        tables = {k: v if isinstance(v, pd.DataFrame) else self.table(v, k) for k, v in modalities.items()}
+        tables = {
+            k: v if isinstance(v, pd.DataFrame) else self.table(v, k) for k, v in modalities.items()
+        }
         samples = pd.DataFrame(columns, self.ids)
-        return {"samples": samples, "target": samples.columns[0], "modalities": tables, "simulated": True}
+        return {
+            "samples": samples,
+            "target": samples.columns[0],
+            "modalities": tables,
+            "simulated": True,
+        }
 
 
 def neuro(n: int = 800, seed: int = 0) -> dict[str, Any]:
@@ -69,7 +78,10 @@ def neuro(n: int = 800, seed: int = 0) -> dict[str, Any]:
         return np.where(liability + 0.2 * age + 0.6 * rng.normal(size=n) > 0.2, "case", "control")
 
     settings = simulator.study(
-        {"genes": simulator.table(genes, "g"), "brain": simulator.table(brain, "b", simulator.labels((0.2, 0.8)) == 1)},
+        {
+            "genes": simulator.table(genes, "g"),
+            "brain": simulator.table(brain, "b", simulator.labels((0.2, 0.8)) == 1),
+        },
         complementary=phenotype((of_genes + of_brain) / np.sqrt(2)),
         redundant=phenotype(shared),
         gene_only=phenotype(genes_alone),
@@ -77,4 +89,7 @@ def neuro(n: int = 800, seed: int = 0) -> dict[str, Any]:
         sex=np.array(["female", "male"])[sex],
         site=np.array(["north", "south", "west"])[site],
     )
-    return settings | {"target": ["complementary", "redundant", "gene_only"], "confounds": ["age", "sex", "site"]}
+    return settings | {
+        "target": ["complementary", "redundant", "gene_only"],
+        "confounds": ["age", "sex", "site"],
+    }

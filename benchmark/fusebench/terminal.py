@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from fusebench.run.tasks import Task
     from fusebench.study import Study
 
-STAGES = {"member": "Base models", "entrant": "Integrators", "permutation": "Permutations", "model": "Final models"}
+STAGES = {
+    "member": "Base models",
+    "entrant": "Integrators",
+    "permutation": "Permutations",
+    "model": "Final models",
+}
 BASE_MODELS_SHOWN = 3
 
 
@@ -37,11 +42,24 @@ class Terminal:
         self.console.print(_printable(text), style=style, soft_wrap=True)
 
     def table(self, title: str, frame: pd.DataFrame) -> None:
-        table = Table(title=_printable(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        table = Table(
+            title=_printable(title),
+            title_justify="left",
+            box=box.SIMPLE_HEAD,
+            pad_edge=False,
+            collapse_padding=True,
+        )
         for name, cells in frame.items():
-            table.add_column(str(name), justify="right" if cells.dtype.kind in "iuf" else "left", overflow="fold")
+            table.add_column(
+                str(name), justify="right" if cells.dtype.kind in "iuf" else "left", overflow="fold"
+            )
         for row in frame.itertuples(index=False):
-            table.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else _printable(str(cell)) for cell in row))
+            table.add_row(
+                *(
+                    f"{cell:.3f}" if isinstance(cell, float) else _printable(str(cell))
+                    for cell in row
+                )
+            )
         self.console.print(table)
 
     def data(self, study: Study, data: DataSummary) -> None:
@@ -56,11 +74,20 @@ class Terminal:
     def progress(self, schedule: Schedule) -> Iterator[Callable[[Task], None]]:
         self.say()
         if schedule.reused:
-            self.say(f"Reusing {schedule.reused:,} of {len(schedule.needs):,} tasks from the store.")
+            self.say(
+                f"Reusing {schedule.reused:,} of {len(schedule.needs):,} tasks from the store."
+            )
         done = Counter(task.kind for task in schedule.outcomes)
         totals = Counter(task.kind for task in schedule.needs)
-        columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-        with Progress(*columns, console=self.console, refresh_per_second=2, disable=self.console.quiet) as progress:
+        columns = (
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+        )
+        with Progress(
+            *columns, console=self.console, refresh_per_second=2, disable=self.console.quiet
+        ) as progress:
             bars = {
                 kind: progress.add_task(label, total=totals[kind], completed=done[kind])  # type: ignore[index]
                 for kind, label in STAGES.items()
@@ -78,10 +105,14 @@ class Terminal:
             base = board.role == "base model"
             shown = board[~base | (base.cumsum() <= BASE_MODELS_SHOWN)]
             columns = {
-                "method": shown.method + shown.method.eq(summary["primary"]).map({True: " *", False: ""}),
+                "method": shown.method
+                + shown.method.eq(summary["primary"]).map({True: " *", False: ""}),
                 "n": shown.n,
                 "AUROC": shown.auroc,
-                "95% CI": [f"{low:.3f}-{high:.3f}" for low, high in zip(shown.auroc_low, shown.auroc_high, strict=True)],
+                "95% CI": [
+                    f"{low:.3f}-{high:.3f}"
+                    for low, high in zip(shown.auroc_low, shown.auroc_high, strict=True)
+                ],
                 "AUPRC": shown.auprc,
                 "bal. acc.": shown.balanced_accuracy,
                 "log loss": shown.log_loss,
@@ -98,8 +129,14 @@ class Terminal:
         if out:
             self.say(f"Results: {out} (open report.html in a target's folder)")
         if logged:
-            place = "the server of MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else "./mlruns"
-            self.say(f"Logged to {place}. To open the runs and the report: `make ui` or `fusebench ui`")
+            place = (
+                "the server of MLFLOW_TRACKING_URI"
+                if os.environ.get("MLFLOW_TRACKING_URI")
+                else "./mlruns"
+            )
+            self.say(
+                f"Logged to {place}. To open the runs and the report: `make ui` or `fusebench ui`"
+            )
 
 
 def _printable(text: str) -> str:

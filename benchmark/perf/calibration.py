@@ -31,7 +31,13 @@ from fusebench.store import Store
 def trial(name: str, n: int, number: int) -> dict[str, Any]:
     scenario = SCENARIOS[name]
     settings = scenario.make(Simulator(n, derive(name, n, number)))
-    study = make_study(**settings, learners=scenario.learners, integrators=["stacking"], explain=False, ablations=False)
+    study = make_study(
+        **settings,
+        learners=scenario.learners,
+        integrators=["stacking"],
+        explain=False,
+        ablations=False,
+    )
     plan = make_plan(study, load_cohort(study)[0], resolve(study), save=False)
     [evidence] = gather(plan, Schedule(plan, None).run([Here(plan)]))
     [verdict] = judge([evidence])
@@ -44,7 +50,14 @@ def trial(name: str, n: int, number: int) -> dict[str, Any]:
     best = max(models, key=lambda probabilities: usual.auroc(probabilities).value)
     p_usual = z_test(usual.auroc(evidence.records["stacking"].probabilities, best), "greater")[1]
     over = {baseline: gain.value for baseline, gain in gains(evidence, design, "stacking").items()}
-    return {"scenario": name, "n": n, "number": number, "verdict": verdict.outcome, "usual": p_usual < LEVEL, **over}
+    return {
+        "scenario": name,
+        "n": n,
+        "number": number,
+        "verdict": verdict.outcome,
+        "usual": p_usual < LEVEL,
+        **over,
+    }
 
 
 def summarise(answers: pd.DataFrame) -> pd.DataFrame:
@@ -66,10 +79,19 @@ def summarise(answers: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def main(scenarios: Annotated[list[str] | None, typer.Argument()] = None, cohorts: int = 200, jobs: int = -1) -> None:
+def main(
+    scenarios: Annotated[list[str] | None, typer.Argument()] = None,
+    cohorts: int = 200,
+    jobs: int = -1,
+) -> None:
     store = Store()
-    code = digest(engine(), *(Path(__file__).with_name(f).read_bytes() for f in ("scenarios.py", "calibration.py")))
-    wanted = [(name, n, i) for name in scenarios or SCENARIOS for n in (100, 400) for i in range(cohorts)]
+    code = digest(
+        engine(),
+        *(Path(__file__).with_name(f).read_bytes() for f in ("scenarios.py", "calibration.py")),
+    )
+    wanted = [
+        (name, n, i) for name in scenarios or SCENARIOS for n in (100, 400) for i in range(cohorts)
+    ]
     answers = {cohort: store.get(digest(code, cohort)) for cohort in wanted}
     missing = [cohort for cohort, answer in answers.items() if answer is None]
     fresh = Parallel(jobs, return_as="generator")(delayed(trial)(*cohort) for cohort in missing)

@@ -55,7 +55,9 @@ def trees_recover_age(s: Simulator) -> Settings:
     age = s.rng.normal(size=s.n)
     y = (1.5 * age + s.rng.logistic(size=s.n) > 0).astype(int)
     b = (s.noise(WIDTH) + 0.7 * age[:, None] > 0).astype(float)
-    return s.study({"a": s.planted(y, WIDTH, 4, SHIFT), "b": b}, y=y, age=age) | {"confounds": ["age"]}
+    return s.study({"a": s.planted(y, WIDTH, 4, SHIFT), "b": b}, y=y, age=age) | {
+        "confounds": ["age"]
+    }
 
 
 def leave_one_site_out(s: Simulator) -> Settings:
@@ -92,7 +94,10 @@ class Scenario(NamedTuple):
 
 LINEAR: list[Any] = ["ridge"]
 CURVED = [*LINEAR, {"name": "kernel_ridge", "params": {"gamma": 1.0, "penalty": 0.5}}]
-TREES = [*LINEAR, {"name": "lightgbm", "params": {"leaves": 4, "learning_rate": 0.14, "rounds": 50}}]
+TREES = [
+    *LINEAR,
+    {"name": "lightgbm", "params": {"leaves": 4, "learning_rate": 0.14, "rounds": 50}},
+]
 EVEN = (0.5, 0.5)
 
 SCENARIOS = {
@@ -110,6 +115,8 @@ SCENARIOS = {
     "five repeats": Scenario(lambda s: no_signal(s) | {"protocol": {"repeats": 5}}, LINEAR),
     "no signal, default learners": Scenario(no_signal, None),
     "noise beside mixed signal, default learners": Scenario(noise_beside_mixed_signal, None),
-    "two modalities of AUROC 0.75": Scenario(lambda s: _signal_beside(s, EVEN, SHIFT), LINEAR, False),
+    "two modalities of AUROC 0.75": Scenario(
+        lambda s: _signal_beside(s, EVEN, SHIFT), LINEAR, False
+    ),
     "AUROC 0.75 beside 0.69": Scenario(lambda s: _signal_beside(s, EVEN, 0.35), LINEAR, False),
 }

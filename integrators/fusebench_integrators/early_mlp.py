@@ -17,7 +17,9 @@ class Network(nn.Module):
     def __init__(self, shape: Shape, width: int, embedding: int, dropout: float) -> None:
         super().__init__()
         self.bias = nn.Parameter(torch.zeros(width))
-        self.body = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, embedding), nn.ReLU())
+        self.body = nn.Sequential(
+            nn.ReLU(), nn.Dropout(dropout), nn.Linear(width, embedding), nn.ReLU()
+        )
         self.head = nn.Linear(embedding, shape.classes)
 
     def forward(self, batch: Batch) -> Output:

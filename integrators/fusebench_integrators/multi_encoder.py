@@ -22,6 +22,6 @@ class Network(nn.Module):
         self.head = nn.Linear(embedding, shape.classes)
 
     def forward(self, batch: Batch) -> Output:
-        parts = (torch.stack(batch.blocks, dim=1) + self.bias).relu() * batch.present[:, :, None]
+        parts = batch.activations(self.bias)
         joint = self.join(self.dropout(parts.flatten(1))).relu()
         return Output(self.head(self.dropout(joint)), joint, parts.unbind(dim=1))

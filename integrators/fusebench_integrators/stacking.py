@@ -45,7 +45,12 @@ class Stacking(LateFusion):
         bits = 2 ** np.arange(inputs.present.shape[1])
         whole = bits.sum()
         evidence, self.pools_ = inputs.evidence, {}
-        for code in {whole, *codes[np.argsort(-counts, kind="stable")[:32]], *bits, *whole - bits} - {0}:
+        for code in {
+            whole,
+            *codes[np.argsort(-counts, kind="stable")[:32]],
+            *bits,
+            *whole - bits,
+        } - {0}:
             members, rows = bits[inputs.owners] & code > 0, inputs.patterns & code > 0
             if rows.any() and (self.final_ or code in codes or code == whole):
                 equal = np.full(members.sum(), 1 / members.sum())

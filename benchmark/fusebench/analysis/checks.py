@@ -27,25 +27,40 @@ def chance(evidence: Evidence) -> dict[str, Any] | None:
     if not evidence.permuted or evidence.primary not in evidence.records:
         return None
     problem, seed = evidence.problem, evidence.plan.protocol.seed
-    labels = [problem.y, *(permuted_labels(problem, seed, n) for n in range(len(evidence.permuted)))]
+    labels = [
+        problem.y,
+        *(permuted_labels(problem, seed, n) for n in range(len(evidence.permuted))),
+    ]
     records = [evidence.records[evidence.primary], *evidence.permuted]
     observed, *null = (
         independent(y, problem.classes).auroc(record.probabilities[:1]).value
         for y, record in zip(labels, records, strict=True)
     )
     p_value = permutation_p_value(observed, np.array(null))
-    return {"auroc": observed, "null_mean": float(np.mean(null)), "permutations": len(null), "p_value": p_value}
+    return {
+        "auroc": observed,
+        "null_mean": float(np.mean(null)),
+        "permutations": len(null),
+        "p_value": p_value,
+    }
 
 
 def pattern_p_value(evidence: Evidence) -> float | None:
     """Chi-squared test of the label against the availability pattern, on one row a group."""
-    problem, rows = evidence.problem, _one_row_a_group(evidence.problem, np.arange(len(evidence.patterns)))
+    problem, rows = (
+        evidence.problem,
+        _one_row_a_group(evidence.problem, np.arange(len(evidence.patterns))),
+    )
     table = pd.crosstab(evidence.patterns[rows], problem.y[rows])
     return float(chi2_contingency(table).pvalue) if min(table.shape) > 1 else None
 
 
 def _one_row_a_group(problem: Problem, rows: Any) -> Any:
-    return rows if problem.groups is None else rows[np.unique(problem.groups[rows], return_index=True)[1]]
+    return (
+        rows
+        if problem.groups is None
+        else rows[np.unique(problem.groups[rows], return_index=True)[1]]
+    )
 
 
 def coupled_rows(problem: Problem, pair: tuple[str, str]) -> Any:
@@ -70,6 +85,16 @@ def coupling(problem: Problem, pairs: list[tuple[str, str]], seed: int) -> pd.Da
             prepared, own = Prepared(*Preparation.fit(samples[train], name)), np.arange(len(train))
             reader = View(prepared, own, own[:0], unlabelled[train]).read("components").reader
             scores[name].append(reader(prepared.preparation.transform(samples), prepared.values))
-        correlation, p_value = coupling_test(scores[pair[0]], scores[pair[1]], splits, derive(seed, *pair))
-        results.append({"first": pair[0], "second": pair[1], "n": len(samples), "correlation": correlation, "p_value": p_value})
+        correlation, p_value = coupling_test(
+            scores[pair[0]], scores[pair[1]], splits, derive(seed, *pair)
+        )
+        results.append(
+            {
+                "first": pair[0],
+                "second": pair[1],
+                "n": len(samples),
+                "correlation": correlation,
+                "p_value": p_value,
+            }
+        )
     return pd.DataFrame(results).assign(p_adjusted=holm([row["p_value"] for row in results]))

@@ -16,18 +16,28 @@ from fusebench.stats.verdict import hardest, holm, worst_p_value
 COLUMNS = ["method", "baseline", "delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted"]
 
 
-def gains(evidence: Evidence, design: Design, method: str, among: Bools | None = None) -> dict[str, Estimate]:
+def gains(
+    evidence: Evidence, design: Design, method: str, among: Bools | None = None
+) -> dict[str, Estimate]:
     """Over each single modality, on the samples that have it, within the (repeats, samples) `among`."""
     own = evidence.records[method].probabilities
     if among is not None:
         own = np.where(among[:, :, None], own, np.nan)
-    return {name: design.auroc(own, evidence.records[name].probabilities) for name in evidence.singles}
+    return {
+        name: design.auroc(own, evidence.records[name].probabilities) for name in evidence.singles
+    }
 
 
 def describe(gain: Estimate) -> dict[str, Any]:
     """With a two-sided 95% interval and a one-sided p-value."""
     low, high = np.clip(gain.value + np.array([-1, 1]) * gain.reach(0.025), -1, 1)
-    return {"delta_auroc": gain.value, "ci_low": low, "ci_high": high, "p_value": gain.p_value, "n": gain.n}
+    return {
+        "delta_auroc": gain.value,
+        "ci_low": low,
+        "ci_high": high,
+        "p_value": gain.p_value,
+        "n": gain.n,
+    }
 
 
 def comparisons(evidence: Evidence, p_adjusted: float) -> pd.DataFrame:
@@ -59,7 +69,11 @@ def class_tests(evidence: Evidence) -> pd.DataFrame:
     design, classes, records = evidence.design(), evidence.problem.target.classes, evidence.records
     rows = [
         {"class": name, "baseline": baseline}
-        | describe(design.auroc(records[evidence.primary].probabilities, records[baseline].probabilities, only=k))
+        | describe(
+            design.auroc(
+                records[evidence.primary].probabilities, records[baseline].probabilities, only=k
+            )
+        )
         for k, name in enumerate(classes if len(classes) > 2 else ())
         for baseline in evidence.singles
     ]
@@ -90,7 +104,9 @@ def is_stable(table: pd.DataFrame) -> bool | None:
     """Positive in most folds, and whichever one is dropped. One hold-out cannot tell."""
     if table.fold.nunique() < 2:
         return None
-    return bool((table.delta_auroc_without > 0).all() and (table.delta_auroc.dropna() > 0).mean() > 0.5)
+    return bool(
+        (table.delta_auroc_without > 0).all() and (table.delta_auroc.dropna() > 0).mean() > 0.5
+    )
 
 
 def ablations(evidence: Evidence) -> pd.DataFrame:
@@ -98,12 +114,20 @@ def ablations(evidence: Evidence) -> pd.DataFrame:
     modalities, records, rows = evidence.plan.modalities, evidence.records, []
     if SUBSET not in records or evidence.primary not in records:
         return pd.DataFrame()
-    stand_ins = dict(zip(modalities, map(single, reversed(modalities)), strict=True)) if len(modalities) == 2 else {}
-    reduced = {f"without {m}": stand_ins.get(m, f"without:{m}") for m in modalities} | {"smallest subset": SUBSET}
+    stand_ins = (
+        dict(zip(modalities, map(single, reversed(modalities)), strict=True))
+        if len(modalities) == 2
+        else {}
+    )
+    reduced = {f"without {m}": stand_ins.get(m, f"without:{m}") for m in modalities} | {
+        "smallest subset": SUBSET
+    }
     design = evidence.design()
     for label, name in reduced.items():
         if name in records:
-            loss = design.auroc(records[evidence.primary].probabilities, records[name].probabilities)
+            loss = design.auroc(
+                records[evidence.primary].probabilities, records[name].probabilities
+            )
             auroc = design.pooled().auroc(records[name].probabilities).value
             rows.append({"ablation": label, "auroc": auroc, **describe(loss)})
     return pd.DataFrame(rows).rename(columns={"delta_auroc": "auroc_lost"})

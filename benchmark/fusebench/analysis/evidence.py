@@ -39,7 +39,9 @@ class Evidence:
     failures: dict[str, Failure]
 
     @classmethod
-    def gather(cls, plan: Plan, number: int, outcomes: Mapping[Task, Outcome | Failure]) -> Evidence:
+    def gather(
+        cls, plan: Plan, number: int, outcomes: Mapping[Task, Outcome | Failure]
+    ) -> Evidence:
         problem = plan.problems[number]
         failures = {name: Failure(message) for name, message in plan.methods.broken.items()}
         models: dict[str, Outcome] = {}
@@ -49,7 +51,9 @@ class Evidence:
             if task.place.problem != number:
                 continue
             if isinstance(outcome, Failure):
-                side = " (permuted labels)" * (task.kind == "permutation") + " (refit)" * (task.place.fold is None)
+                side = " (permuted labels)" * (task.kind == "permutation") + " (refit)" * (
+                    task.place.fold is None
+                )
                 failures.setdefault(task.method + side, outcome)
             elif task.kind == "model":
                 models[task.name] = outcome
@@ -67,7 +71,11 @@ class Evidence:
             return Record(role, own, probabilities, thresholds)
 
         roles: dict[str, str] = {entrant.name: entrant.role for entrant in plan.entrants}
-        records = {name: record(roles.get(name, "base model"), own) for name, own in folds.items() if name not in failures}
+        records = {
+            name: record(roles.get(name, "base model"), own)
+            for name, own in folds.items()
+            if name not in failures
+        }
         complete = f"{plan.methods.primary} (permuted labels)" not in failures
         null = [record("permutation", own) for own in permuted.values() if complete]
         return cls(plan, problem, records, null, models, failures)
@@ -77,13 +85,22 @@ class Evidence:
         return self.plan.methods.primary
 
     def having(self, *roles: str) -> dict[str, Record]:
-        return {name: record for role in roles for name, record in self.records.items() if record.role == role}
+        return {
+            name: record
+            for role in roles
+            for name, record in self.records.items()
+            if record.role == role
+        }
 
     @property
     def singles(self) -> list[str]:
         """The single-modality baselines, if a verdict can rest on them: all of them, or none."""
         names = [single(modality) for modality in self.plan.modalities]
-        needed = [self.primary, *names, *[CONFOUNDS_ONLY] * (CONFOUNDS in self.problem.samples.modalities)]
+        needed = [
+            self.primary,
+            *names,
+            *[CONFOUNDS_ONLY] * (CONFOUNDS in self.problem.samples.modalities),
+        ]
         return names if all(name in self.records for name in needed) else []
 
     @cached_property
@@ -94,5 +111,10 @@ class Evidence:
         """Pairs within fold, availability pattern and, where asked for, like confounds."""
         problem, confounded = self.problem, self.records.get(CONFOUNDS_ONLY) if confounds else None
         groups = np.arange(len(problem.y)) if problem.groups is None else problem.groups
-        layers = strata(problem.folds, self.patterns, problem.classes, confounded.probabilities if confounded else None)
+        layers = strata(
+            problem.folds,
+            self.patterns,
+            problem.classes,
+            confounded.probabilities if confounded else None,
+        )
         return Design(problem.y, groups, layers)

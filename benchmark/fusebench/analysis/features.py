@@ -14,22 +14,39 @@ def ranking(evidence: Evidence) -> pd.DataFrame:
     """Importance is the mean absolute contribution to held-out log-odds, averaged over the folds."""
     modalities, classes = evidence.plan.modalities, evidence.problem.target.classes
     names = [evidence.problem.samples.modalities[name].features for name in modalities]
-    owner = pd.Categorical.from_codes(np.repeat(range(len(names)), [len(own) for own in names]), modalities)
+    owner = pd.Categorical.from_codes(
+        np.repeat(range(len(names)), [len(own) for own in names]), modalities
+    )
     features, tables = pd.array(np.concatenate(names), dtype="str"), []
     for method, record in evidence.having("integrator").items():
         folds = [outcome.attributions for outcome in record.folds.values() if outcome.attributions]
         if not folds:
             continue
-        mean, stability = np.zeros((len(features), 1 + len(classes)), np.float32), np.zeros(len(features))
+        mean, stability = (
+            np.zeros((len(features), 1 + len(classes)), np.float32),
+            np.zeros(len(features)),
+        )
         for fold in folds:
             own = np.concatenate([fold[name] for name in modalities])
             mean += own / len(folds)
             top = np.argsort(-own[:, 0], kind="stable")[:TOP]
             stability[top[own[top, 0] > 0]] += 1
         order = np.argsort(-mean[:, 0], kind="stable")
-        columns = [method, np.arange(1, len(order) + 1), owner[order], features[order], mean[order, 0]]
-        table = dict(zip(COLUMNS, columns, strict=True)) | {"stability": stability[order] / len(folds)}
-        tables.append(pd.DataFrame(table | {f"direction_{name}": mean[order, 1 + k] for k, name in enumerate(classes)}))
+        columns = [
+            method,
+            np.arange(1, len(order) + 1),
+            owner[order],
+            features[order],
+            mean[order, 0],
+        ]
+        table = dict(zip(COLUMNS, columns, strict=True)) | {
+            "stability": stability[order] / len(folds)
+        }
+        tables.append(
+            pd.DataFrame(
+                table | {f"direction_{name}": mean[order, 1 + k] for k, name in enumerate(classes)}
+            )
+        )
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
 
 
@@ -37,7 +54,20 @@ def shares(evidence: Evidence) -> pd.DataFrame:
     """Each modality's share of a method's total attribution: the mean over folds, and its range."""
     rows = []
     for method, record in evidence.having("integrator").items():
-        totals = pd.DataFrame([{k: v[:, 0].sum() for k, v in fold.attributions.items()} for fold in record.folds.values()])
+        totals = pd.DataFrame(
+            [
+                {k: v[:, 0].sum() for k, v in fold.attributions.items()}
+                for fold in record.folds.values()
+            ]
+        )
         for modality, own in totals.div(totals.sum(axis=1), axis=0).items():
-            rows.append({"method": method, "modality": modality, "share": own.mean(), "low": own.min(), "high": own.max()})
+            rows.append(
+                {
+                    "method": method,
+                    "modality": modality,
+                    "share": own.mean(),
+                    "low": own.min(),
+                    "high": own.max(),
+                }
+            )
     return pd.DataFrame(rows)

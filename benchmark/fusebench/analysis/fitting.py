@@ -12,7 +12,9 @@ from fusebench.analysis.scores import RANKED
 from fusebench.run.tasks import Outcome
 
 
-def _by_fold(evidence: Evidence, rows: Callable[[Outcome], Iterable[dict[str, Any]]]) -> pd.DataFrame:
+def _by_fold(
+    evidence: Evidence, rows: Callable[[Outcome], Iterable[dict[str, Any]]]
+) -> pd.DataFrame:
     names = evidence.problem.fold_names
     return pd.DataFrame(
         {"method": method, "repeat": place.repeat, "fold": names[place.fold or 0], **row}
@@ -28,7 +30,13 @@ def trials(evidence: Evidence) -> pd.DataFrame:
         for number, (params, loss, state) in enumerate(outcome.search.trials):
             best = best if state == "pruned" else min(best, loss)
             if params:
-                yield {"trial": number, "state": state, "loss": loss, "best_loss": best, "params": _json(params)}
+                yield {
+                    "trial": number,
+                    "state": state,
+                    "loss": loss,
+                    "best_loss": best,
+                    "params": _json(params),
+                }
 
     return _by_fold(evidence, rows)
 
@@ -42,7 +50,9 @@ def settings(evidence: Evidence) -> pd.DataFrame:
 
 
 def weights(evidence: Evidence) -> pd.DataFrame:
-    return _by_fold(evidence, lambda fold: ({"member": k, "weight": v} for k, v in fold.weights.items()))
+    return _by_fold(
+        evidence, lambda fold: ({"member": k, "weight": v} for k, v in fold.weights.items())
+    )
 
 
 def losses(evidence: Evidence) -> pd.DataFrame:
@@ -69,4 +79,7 @@ def embeddings(evidence: Evidence) -> dict[tuple[str, str], pd.DataFrame]:
 
 
 def _json(params: dict[str, Any]) -> str:
-    return json.dumps({k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in params.items()}, default=str)
+    return json.dumps(
+        {k: float(f"{v:.4g}") if isinstance(v, float) else v for k, v in params.items()},
+        default=str,
+    )

@@ -67,8 +67,14 @@ def gather(plan: Plan, outcomes: Mapping[Task, Outcome | Failure]) -> list[Evide
 
 def analyse(study: Study, evidence: list[Evidence]) -> list[Result]:
     verdicts = judge(evidence)
-    folds = [comparisons.stability(e, v.best_single) if v else pd.DataFrame() for e, v in zip(evidence, verdicts, strict=True)]
-    firm = [bool(v and v.outcome == "fusion_wins" and comparisons.is_stable(t)) for v, t in zip(verdicts, folds, strict=True)]
+    folds = [
+        comparisons.stability(e, v.best_single) if v else pd.DataFrame()
+        for e, v in zip(evidence, verdicts, strict=True)
+    ]
+    firm = [
+        bool(v and v.outcome == "fusion_wins" and comparisons.is_stable(t))
+        for v, t in zip(verdicts, folds, strict=True)
+    ]
     replicated = sum(firm) >= min(2, len(evidence))
     return [
         Result(
@@ -94,10 +100,19 @@ def analyse(study: Study, evidence: list[Evidence]) -> list[Result]:
     ]
 
 
-def _summary(study: Study, evidence: Evidence, verdict: Verdict | None, stability: pd.DataFrame, escalate: bool) -> dict[str, Any]:
+def _summary(
+    study: Study,
+    evidence: Evidence,
+    verdict: Verdict | None,
+    stability: pd.DataFrame,
+    escalate: bool,
+) -> dict[str, Any]:
     plan, problem, target = evidence.plan, evidence.problem, evidence.problem.target
     gain = comparisons.describe(verdict.gain) if verdict else {}
-    tried = {type(integrator).__module__.rpartition(".")[2] for integrator in plan.methods.integrators.values()}
+    tried = {
+        type(integrator).__module__.rpartition(".")[2]
+        for integrator in plan.methods.integrators.values()
+    }
     summary = {
         "study": study.name,
         "target": target.name,
@@ -125,5 +140,7 @@ def _summary(study: Study, evidence: Evidence, verdict: Verdict | None, stabilit
         "coupling": checks.coupling(problem, study.coupling, plan.protocol.seed).to_dict("records"),
         "failures": {name: failure.message for name, failure in evidence.failures.items()},
     }
-    plain: dict[str, Any] = json.loads(json.dumps(summary), parse_constant=lambda _: None)  # JSON has no NaN
+    plain: dict[str, Any] = json.loads(
+        json.dumps(summary), parse_constant=lambda _: None
+    )  # JSON has no NaN
     return plain | {"headline": wording.headline(plain), "remarks": list(wording.remarks(plain))}

@@ -15,7 +15,11 @@ RANKED = ("integrator", "baseline", "base model")
 
 def predictions(evidence: Evidence) -> pd.DataFrame:
     problem, tables = evidence.problem, []
-    classes, names, folds = np.array(problem.target.classes, object), np.array(problem.fold_names, object), problem.folds
+    classes, names, folds = (
+        np.array(problem.target.classes, object),
+        np.array(problem.fold_names, object),
+        problem.folds,
+    )
     for method, record in evidence.having(*RANKED).items():
         repeat, row = np.nonzero(~np.isnan(record.probabilities[:, :, 0]))
         columns = {
@@ -25,7 +29,9 @@ def predictions(evidence: Evidence) -> pd.DataFrame:
             "sample_id": problem.samples.ids[row],
             "label": classes[problem.y[row]],
         }
-        shares = {f"p_{name}": record.probabilities[repeat, row, k] for k, name in enumerate(classes)}
+        shares = {
+            f"p_{name}": record.probabilities[repeat, row, k] for k, name in enumerate(classes)
+        }
         tables.append(pd.DataFrame(columns | shares))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["method"])
 
@@ -35,14 +41,25 @@ def splits(evidence: Evidence) -> pd.DataFrame:
     problem = evidence.problem
     repeat, row = np.indices(problem.folds.shape).reshape(2, -1)
     names = np.array([*problem.fold_names, ""], object)
-    return pd.DataFrame({"repeat": repeat, "sample_id": problem.samples.ids[row], "fold": names[problem.folds.ravel()]})
+    return pd.DataFrame(
+        {
+            "repeat": repeat,
+            "sample_id": problem.samples.ids[row],
+            "fold": names[problem.folds.ravel()],
+        }
+    )
 
 
 def _scores(evidence: Evidence, record: Record, among: Bools) -> dict[str, Any]:
     """On the (repeats, samples) `among`: the mean over repeats, never the score of their mean."""
     problem, scored = evidence.problem, among & ~np.isnan(record.probabilities[:, :, 0])
     each = [
-        score(record.probabilities[r, rows], problem.y[rows], record.thresholds[r, rows], problem.target.positive)
+        score(
+            record.probabilities[r, rows],
+            problem.y[rows],
+            record.thresholds[r, rows],
+            problem.target.positive,
+        )
         for r, rows in enumerate(scored)
         if rows.any()
     ]
@@ -55,9 +72,15 @@ def leaderboard(evidence: Evidence) -> pd.DataFrame:
     for method, record in evidence.having(*RANKED).items():
         auroc = pooled.auroc(record.probabilities)
         low, high = np.clip(auroc.value + ndtri([0.025, 0.975]) * auroc.error, 0, 1)
-        shared = evidence.plan.members(evidence.plan.entrant(method)) if record.role != "base model" else []
+        shared = (
+            evidence.plan.members(evidence.plan.entrant(method))
+            if record.role != "base model"
+            else []
+        )
         members = [evidence.records.get(f"{modality}/{learner}") for modality, learner in shared]
-        seconds = sum(fold.seconds for own in [record, *members] if own for fold in own.folds.values())
+        seconds = sum(
+            fold.seconds for own in [record, *members] if own for fold in own.folds.values()
+        )
         extra = {"auroc_low": low, "auroc_high": high, "seconds": seconds, "role": record.role}
         rows.append({"method": method, **_scores(evidence, record, everyone), **extra})
     table = pd.DataFrame(rows, columns=None if rows else ["method", "n", "auroc", "role"])
@@ -83,5 +106,7 @@ def pattern_scores(evidence: Evidence) -> pd.DataFrame:
         among = evidence.patterns == pattern
         for method, record in evidence.having("integrator", "baseline").items():
             if (scores := _scores(evidence, record, among[None]))["n"]:
-                rows.append({"pattern": " + ".join(names[present[among][0]]), "method": method, **scores})
+                rows.append(
+                    {"pattern": " + ".join(names[present[among][0]]), "method": method, **scores}
+                )
     return pd.DataFrame(rows)

@@ -14,7 +14,11 @@ def headline(s: dict[str, Any]) -> str:
     """One sentence, from a summary."""
     start = "On simulated data: " if s["simulated"] else ""
     if s["verdict"] is None:
-        cause = "the study has one modality" if len(s["modalities"]) == 1 else "a method that it rests on failed"
+        cause = (
+            "the study has one modality"
+            if len(s["modalities"]) == 1
+            else "a method that it rests on failed"
+        )
         return f"{start}No verdict: {cause}."
     best = s["best_single"].partition(":")[2]
     if s["delta_auroc"] is None:
@@ -23,17 +27,26 @@ def headline(s: dict[str, Any]) -> str:
         f"{s['primary']} differs from the best single modality, {best}, by {s['delta_auroc']:+.3f} AUROC "
         f"(95% CI {s['ci_low']:+.3f} to {s['ci_high']:+.3f}, one-sided {p_text(s['p_adjusted'])})"
     )
-    return start + {
-        "fusion_wins": f"Fusion wins: {gain}.".replace("differs from", "beats", 1),
-        "no_useful_gain": f"No useful gain: {gain}, and a gain of {s['margin']:g} is ruled out.",
-        "inconclusive": f"Inconclusive: {gain}.",
-    }[s["verdict"]]
+    return (
+        start
+        + {
+            "fusion_wins": f"Fusion wins: {gain}.".replace("differs from", "beats", 1),
+            "no_useful_gain": f"No useful gain: {gain}, and a gain of {s['margin']:g} is ruled out.",
+            "inconclusive": f"Inconclusive: {gain}.",
+        }[s["verdict"]]
+    )
 
 
 def remarks(s: dict[str, Any]) -> Iterator[str]:
     if s["verdict"] == "inconclusive" and s["detectable_gain"]:
-        settle = f"; roughly {s['samples_needed']:,} samples would settle it" if s["samples_needed"] else ""
+        settle = (
+            f"; roughly {s['samples_needed']:,} samples would settle it"
+            if s["samples_needed"]
+            else ""
+        )
         yield f"This cohort could have detected a gain of about {s['detectable_gain']:.3f}{settle}."
+        if s["ci_high"] < s["margin"]:
+            yield f"Allowing for the luck of training, a gain of up to {s['upper_bound']:.3f} is not ruled out."
     if s["verdict"] == "no_useful_gain":
         yield "That describes this method at this cohort size, not the assays themselves."
     if s["verdict"] == "fusion_wins":
@@ -63,7 +76,9 @@ def remarks(s: dict[str, Any]) -> Iterator[str]:
             f"{pair['correlation']:.2f} ({p_text(pair['p_adjusted'])})."
         )
     if s["escalate"]:
-        yield "Joint models are worth trying" + (f": the next step is {s['next_step']}." if s["next_step"] else ".")
+        yield "Joint models are worth trying" + (
+            f": the next step is {s['next_step']}." if s["next_step"] else "."
+        )
     elif s["verdict"] == "fusion_wins" and s["stable"]:
         yield "Joint models are not called for yet: fusion wins stably on this target alone."
     elif s["verdict"]:

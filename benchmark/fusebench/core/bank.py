@@ -54,7 +54,9 @@ class Member:
             assert isinstance(model, DistanceLearner)
             pull = (2 / reader.unit * model.slopes(reader(z, rows))).astype(np.float32)
             total, anchors = pull.sum(axis=2, keepdims=True), reader.anchor_rows(rows)
-            own = attribution.of_slopes(z, len(pull), lambda c: total * z[:, c] - pull @ anchors[:, c])
+            own = attribution.of_slopes(
+                z, len(pull), lambda c: total * z[:, c] - pull @ anchors[:, c]
+            )
         else:
             assert isinstance(reader, Columns)
             index = reader.index

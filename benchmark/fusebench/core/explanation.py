@@ -26,7 +26,9 @@ def explain(model: Integrator, samples: Samples) -> dict[str, Floats]:
     for member, weight in zip(model.members_, member_weights(model, inputs), strict=True):
         if weight > 1e-6:
             rows = model.prepared(samples, member.modality)
-            columns[member.modality] += weight * samples.memo(("explained", member), lambda: member.explain(*rows))  # noqa: B023
+            columns[member.modality] += weight * samples.memo(
+                ("explained", member), lambda: member.explain(*rows)
+            )
     if model.readers_:
         for name, direct in _through_blocks(model, samples, inputs).items():
             columns[name] += direct
@@ -35,7 +37,9 @@ def explain(model: Integrator, samples: Samples) -> dict[str, Floats]:
         scaler = preparation.scaler
         found[name] = np.zeros((len(scaler.features), 1 + inputs.classes), np.float32)
         np.add.at(found[name], scaler.source, columns[name] * inputs.present[:, m].mean())
-        found[name][scaler.source[len(scaler.source) - len(scaler.categories) :], 1:] = 0  # unordered
+        found[name][scaler.source[len(scaler.source) - len(scaler.categories) :], 1:] = (
+            0  # unordered
+        )
     return found
 
 
@@ -66,14 +70,22 @@ def _through_blocks(model: Integrator, samples: Samples, inputs: Inputs) -> dict
             continue
         assert not isinstance(reader, Distances)
         if slopes is None:
-            found[name] = attribution.of_weights(z, reader.back(_linear_stand_in(model, inputs, m), rows))
+            found[name] = attribution.of_weights(
+                z, reader.back(_linear_stand_in(model, inputs, m), rows)
+            )
             continue
         own = gain * slopes[m][:, inputs.present[:, m]]
         if isinstance(reader, Columns):
             found[name] = np.zeros((z.shape[1], 1 + inputs.classes))
-            found[name][reader.index] = attribution.summarise(z[:, reader.index], z[:, reader.index] * own)
+            found[name][reader.index] = attribution.summarise(
+                z[:, reader.index], z[:, reader.index] * own
+            )
         else:
-            weights = reader.weights if isinstance(reader, Projection) else reader.back(np.eye(own.shape[2]), rows)
+            weights = (
+                reader.weights
+                if isinstance(reader, Projection)
+                else reader.back(np.eye(own.shape[2]), rows)
+            )
             found[name] = attribution.of_slopes(z, len(own), lambda c: own @ weights[c].T)  # noqa: B023
     return found
 
@@ -88,7 +100,11 @@ def _linear_stand_in(model: Integrator, inputs: Inputs, m: int) -> Floats:
     width = inputs.blocks[m].shape[1]
     rows = np.resize(np.flatnonzero(inputs.present[:, m]), max(4 * width, 256))
     base = inputs.take(rows)
-    nudges = 0.1 * max(float(inputs.blocks[m].std()), 1e-3) * rng.standard_normal((len(rows), width), np.float32)
+    nudges = (
+        0.1
+        * max(float(inputs.blocks[m].std()), 1e-3)
+        * rng.standard_normal((len(rows), width), np.float32)
+    )
 
     def moved(sign: int) -> Floats:
         blocks = tuple(b + sign * nudges if i == m else b for i, b in enumerate(base.blocks))

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
+from fusebench.core.learner import centred_indicators
 from fusebench.core.pooling import logits
 
 
@@ -27,6 +28,10 @@ class Inputs:
     """(members, classes): the class frequencies that each member was trained on."""
     owners: Ints
     """(members,): each member's modality, as a column of `present`."""
+
+    def __post_init__(self) -> None:
+        for shared in (self.present, *self.blocks, self.votes, self.priors):
+            shared.flags.writeable = False  # other integrators are shown the same arrays
 
     def __len__(self) -> int:
         return len(self.present)
@@ -48,7 +53,22 @@ class Inputs:
     @cached_property
     def evidence(self) -> Floats:
         """The votes as log-odds less the member's prior: zero where it could not vote."""
-        return logits(self.votes) - logits(self.priors)
+        evidence = logits(self.votes) - logits(self.priors)
+        evidence.flags.writeable = False
+        return evidence
+
+    def targets(self, y: Ints) -> Floats:
+        """(samples, classes): centred class indicators, for a method that regresses."""
+        return centred_indicators(y, self.classes)
+
+    def lengths(self) -> Floats:
+        """For each block, the root mean square length of a row: divide by it to even them out."""
+        squares = np.array([np.einsum("ij,ij->", block, block) for block in self.blocks])
+        return np.sqrt(squares / np.maximum(self.present.sum(axis=0), 1) + 1e-6).astype(np.float32)
+
+    def split(self, weights: Floats) -> list[Floats]:
+        """Weights on the concatenated blocks, as one array for each."""
+        return np.split(weights, np.cumsum([block.shape[1] for block in self.blocks])[:-1])
 
     def average(self, weights: Floats) -> Floats:
         """The weighted mean of the real votes; the plain mean where none of them has weight."""

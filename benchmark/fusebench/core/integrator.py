@@ -19,7 +19,7 @@ from fusebench.core.pooling import Calibration, prior
 from fusebench.core.preparation import Preparation
 from fusebench.core.readers import Distances, Projection, Reader
 from fusebench.core.seeds import derive
-from fusebench.core.tunable import Tunable
+from fusebench.core.tunable import Space, Tunable
 from fusebench.core.tuning import Search, tune
 from fusebench.errors import InputError, some
 from fusebench.samples import Samples
@@ -37,6 +37,8 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
     """Whether `Inputs.votes` holds the base models' predictions."""
     gives: ClassVar[Literal["scores", "probabilities"]] = "scores"
     """What `infer` returns. Scores are calibrated on the inner splits."""
+    each_modality: ClassVar[Sequence[str]] = ()
+    """Settings of `space` that are tuned for each modality apart. Read them with `by_modality`."""
 
     top: int | None = None
     seed: int = 0
@@ -70,7 +72,24 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
     def recall(self, rehearsals: Sequence[Self]) -> None:
         """Take what the last fit should know from the models of the inner splits."""
 
-    def fit(self, X: Any, y: Any, groups: Any = None, confounds: pd.DataFrame | None = None) -> Self:
+    def search_space(self) -> Space:
+        return {
+            key: values
+            for name, values in super().search_space().items()
+            for key in (
+                [f"{name}[{m}]" for m in self.modalities_] if name in self.each_modality else [name]
+            )
+        }
+
+    def by_modality(self, setting: str) -> Floats:
+        shared = getattr(self, setting)
+        return np.array(
+            [getattr(self, f"{setting}[{m}]", shared) for m in self.modalities_], np.float32
+        )
+
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, confounds: pd.DataFrame | None = None
+    ) -> Self:
         samples = Samples.of(X, confounds)
         classes, codes = np.unique(_along(samples, y, X), return_inverse=True)
         if len(classes) < 2:
@@ -85,7 +104,16 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
             for name in samples.modalities
         }
         # A fresh copy, since a fold keeps what it has fitted with its samples.
-        fold = Fold(samples[:], codes, len(classes), learners, groups, self.inner_folds, self.trials, self.seed)
+        fold = Fold(
+            samples[:],
+            codes,
+            len(classes),
+            learners,
+            groups,
+            self.inner_folds,
+            self.trials,
+            self.seed,
+        )
         self.fit_fold(fold)
         self.classes_ = classes
         return self
@@ -153,17 +181,28 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
         present = fold.samples.present(fold.modalities)
         bank = fold.bank() if self.uses_bank else []
         kind = self.reads
-        readings = [fold.view(m, number).read(kind, self.top) for m in fold.modalities] if kind else []
-        whole = self._inputs(present, [], [e.member for e in bank], [e.oof for e in bank], fold.classes)
+        readings = (
+            [fold.view(m, number).read(kind, self.top) for m in fold.modalities] if kind else []
+        )
+        whole = self._inputs(
+            present, [], [e.member for e in bank], [e.oof for e in bank], fold.classes
+        )
         sides = []
         for side, rows in enumerate(fold.split(number)):
             blocks = (spread(r[side], present[rows, m]) for m, r in enumerate(readings))  # type: ignore[arg-type]
-            inputs = Inputs(present[rows], tuple(blocks), whole.votes[rows], whole.priors, whole.owners)
+            inputs = Inputs(
+                present[rows], tuple(blocks), whole.votes[rows], whole.priors, whole.owners
+            )
             sides.append(inputs.take(inputs.present.any(axis=1)))
         return sides[0], sides[1], [reading.reader for reading in readings]
 
     def _inputs(
-        self, present: Any, blocks: list[Floats], members: list[Member], votes: list[Floats], classes: int
+        self,
+        present: Any,
+        blocks: list[Floats],
+        members: list[Member],
+        votes: list[Floats],
+        classes: int,
     ) -> Inputs:
         owners = np.array([self.modalities_.index(member.modality) for member in members], int)
         priors = np.array([member.prior for member in members]).reshape(-1, classes)
@@ -175,7 +214,9 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
 
     def holds_training_rows(self) -> bool:
         """Whether sharing the fitted model would share prepared rows of its training samples."""
-        return bool(self.rows_) or any(part.keeps_rows for part in [self, *(m.model for m in self.members_)] if part)
+        return bool(self.rows_) or any(
+            part.keeps_rows for part in [self, *(m.model for m in self.members_)] if part
+        )
 
     def prepared(self, samples: Samples, modality: str) -> tuple[Floats, Floats]:
         """The prepared rows of the `samples` that have a modality, and the training rows."""
@@ -188,11 +229,15 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
         present = samples.present(self.modalities_)
         if not present.any(axis=1).all():
             lacking = samples.ids[~present.any(axis=1)]
-            raise InputError(f"{some(lacking)} have none of the modalities {some(self.modalities_)}.")
+            raise InputError(
+                f"{some(lacking)} have none of the modalities {some(self.modalities_)}."
+            )
         blocks = [reader(*self.prepared(samples, name)) for name, reader in self.readers_.items()]
 
         def vote(member: Member) -> Floats:
-            return samples.memo(member, lambda: member.predict(*self.prepared(samples, member.modality)))
+            return samples.memo(
+                member, lambda: member.predict(*self.prepared(samples, member.modality))
+            )
 
         votes = [vote(member) for member in self.members_]
         return self._inputs(present, blocks, self.members_, votes, len(self.classes_))
@@ -215,8 +260,12 @@ class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
         samples = Samples.of(X, confounds)
         inputs, tables = self.inputs(samples), {}
         for name, values in self.model_.embed(inputs).items():
-            table = pd.DataFrame(values, index=pd.Index(samples.ids, name="sample_id")).add_prefix("z")
-            tables[name] = table[samples.present([name])[:, 0]] if name in self.modalities_ else table
+            table = pd.DataFrame(values, index=pd.Index(samples.ids, name="sample_id")).add_prefix(
+                "z"
+            )
+            tables[name] = (
+                table[samples.present([name])[:, 0]] if name in self.modalities_ else table
+            )
         return tables
 
 
@@ -239,7 +288,9 @@ def _along(samples: Samples, values: Any, X: Any) -> Any:
                 raise InputError(f"The Series {detail}. Index it like X, or pass an array.")
             values = values.set_axis(ids).loc[samples.ids]
     elif len({tuple(t.index) for t in tables if isinstance(t, pd.DataFrame)}) > 1:
-        raise InputError("The modalities differ in their rows. Pass labels as a Series indexed by id.")
+        raise InputError(
+            "The modalities differ in their rows. Pass labels as a Series indexed by id."
+        )
     if len(values) != len(samples) or pd.isna(np.asarray(values)).any():
         raise InputError(f"Each of the {len(samples)} samples needs one label (and group).")
     return np.asarray(values)

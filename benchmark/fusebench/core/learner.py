@@ -108,7 +108,7 @@ def both_sides(scores: Floats) -> Floats:
     return scores.reshape(-1, 1) * np.array([-0.5, 0.5], np.float32)
 
 
-def centred_indicators(y: Ints) -> Floats:
+def centred_indicators(y: Ints, classes: int = 0) -> Floats:
     """(rows, K) regression targets for the classes."""
-    shares = np.bincount(y) / len(y)
+    shares = np.bincount(y, minlength=classes) / len(y)
     return (np.eye(len(shares)) - shares).astype(np.float32).take(y, axis=0)  # type: ignore[no-any-return]

@@ -34,10 +34,15 @@ class Batch(NamedTuple):
     present: Tensor
     """(samples, modalities): 1 or 0. The block of an absent modality is zero."""
     evidence: Tensor
-    """(samples, members, classes), as in `Inputs`."""
+    voted: Tensor
+    """These two are as in `Inputs`."""
+
+    def activations(self, bias: Tensor) -> Tensor:
+        """(samples, modalities, width): the first layer after its bias and a ReLU, zero if absent."""
+        return (torch.stack(self.blocks, dim=1) + bias).relu() * self.present[:, :, None]
 
     def take(self, rows: Tensor) -> Batch:
-        return Batch([b[rows] for b in self.blocks], self.present[rows], self.evidence[rows])
+        return Batch([b[rows] for b in self.blocks], *(part[rows] for part in self[1:]))
 
     def through(self, maps: Sequence[Tensor]) -> Batch:
         if not maps:
@@ -98,7 +103,9 @@ class Neural(Integrator):
         if self.device not in ("auto", "cpu", "cuda"):
             raise InputError(f"`device` is auto, cpu or cuda, not {self.device!r}.")
         if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError("`device: cuda` was asked for, but PyTorch sees no GPU. Use auto or cpu.")
+            raise InputError(
+                "`device: cuda` was asked for, but PyTorch sees no GPU. Use auto or cpu."
+            )
 
     def rehearse(self, inputs: Inputs, y: Ints, held: Inputs, held_y: Ints) -> None:
         self._train(inputs, y, self.epochs, (held, held_y))
@@ -129,12 +136,16 @@ class Neural(Integrator):
             blocks = [(block * point).requires_grad_() for block in batch.blocks]
             logits = network(batch._replace(blocks=blocks)).logits.sum(dim=0)
             for k in range(inputs.classes):
-                gradients = torch.autograd.grad(logits[k], blocks, retain_graph=True, materialize_grads=True)
+                gradients = torch.autograd.grad(
+                    logits[k], blocks, retain_graph=True, materialize_grads=True
+                )
                 for total, gradient in zip(totals, gradients, strict=True):
                     total[k] += weight * gradient
         return [total.numpy() for total in totals]
 
-    def _train(self, inputs: Inputs, y: Ints, epochs: int, watch: tuple[Inputs, Ints] | None) -> None:
+    def _train(
+        self, inputs: Inputs, y: Ints, epochs: int, watch: tuple[Inputs, Ints] | None
+    ) -> None:
         device = "cuda" if self.device != "cpu" and torch.cuda.is_available() else "cpu"
         batch, labels = _batch(inputs, device), torch.as_tensor(y, dtype=torch.long, device=device)
         widths = [self.width if self.first_layer else b.shape[1] for b in inputs.blocks]
@@ -145,24 +156,40 @@ class Neural(Integrator):
             network = self.network(Shape(*self.shape_)).to(device)
             gains = [_gain(b) for b in inputs.blocks] if self.first_layer else []
             if gains:
-                batch = batch._replace(blocks=[b * g for b, g in zip(batch.blocks, gains, strict=True)])
-            entry = [_first_layer(b.shape[1], self.width, device) for b in batch.blocks[: len(gains)]]
+                batch = batch._replace(
+                    blocks=[b * g for b, g in zip(batch.blocks, gains, strict=True)]
+                )
+            entry = [
+                _first_layer(b.shape[1], self.width, device) for b in batch.blocks[: len(gains)]
+            ]
             optimiser = torch.optim.Adam(
-                [*entry, *network.parameters()], self.learning_rate, weight_decay=self.weight_decay, fused=True
+                [*entry, *network.parameters()],
+                self.learning_rate,
+                weight_decay=self.weight_decay,
+                fused=True,
             )
 
             def keep() -> None:
-                self.state_ = {k: v.detach().cpu().numpy().copy() for k, v in network.state_dict().items()}
-                self.entry_ = [g * w.detach().cpu().numpy() for g, w in zip(gains, entry, strict=True)] or None
+                self.state_ = {
+                    k: v.detach().cpu().numpy().copy() for k, v in network.state_dict().items()
+                }
+                self.entry_ = [
+                    g * w.detach().cpu().numpy() for g, w in zip(gains, entry, strict=True)
+                ] or None
 
             if watch:
-                held, held_y = _batch(watch[0], device), torch.as_tensor(watch[1], dtype=torch.long, device=device)
+                held, held_y = (
+                    _batch(watch[0], device),
+                    torch.as_tensor(watch[1], dtype=torch.long, device=device),
+                )
             curve, best, best_epoch = [], np.inf, 0
             for epoch in range(epochs):
                 network.train()
                 total = 0.0
                 for rows in torch.randperm(len(y), device=device).tensor_split(steps):
-                    part, truth = (batch, labels) if steps == 1 else (batch.take(rows), labels[rows])
+                    part, truth = (
+                        (batch, labels) if steps == 1 else (batch.take(rows), labels[rows])
+                    )
                     output = network(part.through(entry))
                     loss = nn.functional.cross_entropy(output.logits, truth)
                     optimiser.zero_grad()
@@ -177,7 +204,10 @@ class Neural(Integrator):
                     if not epoch or curve[-1][1] < best - 1e-4:
                         best, best_epoch = curve[-1][1], epoch
                         keep()
-                    elif epoch - best_epoch >= max(3, PATIENCE / steps):
+                    # While the training loss has barely moved, this is a plateau, not overfitting:
+                    # an interaction between modalities is found only after one.
+                    patience = PATIENCE * (5 if total > 0.75 * curve[0][0] else 1)
+                    if epoch - best_epoch >= max(3, patience / steps):
                         break
         if watch:
             self.curve_ = np.array(curve)
@@ -200,7 +230,10 @@ def _batch(inputs: Inputs, device: str) -> Batch:
     def tensor(values: Any) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=device)
 
-    return Batch([tensor(b) for b in inputs.blocks], tensor(inputs.present), tensor(inputs.evidence))
+    return Batch(
+        [tensor(b) for b in inputs.blocks],
+        *map(tensor, (inputs.present, inputs.evidence, inputs.voted)),
+    )
 
 
 def _gain(block: Floats) -> float:

@@ -52,7 +52,9 @@ class Scaler:
         """The scaler of `features` and its output. Unless `robust`, it stays linear."""
         text = pd.Index(features).isin(list(modality.levels))
         source, categories = list(np.flatnonzero(~text)), []
-        for feature, column in zip(np.flatnonzero(text), _find(modality, features[text]), strict=True):
+        for feature, column in zip(
+            np.flatnonzero(text), _find(modality, features[text]), strict=True
+        ):
             names, counts = np.unique(_text(modality, column).dropna(), return_counts=True)
             categories += list(names[counts > 1])  # one sample cannot show a category's effect
             source += [feature] * int((counts > 1).sum())
@@ -80,7 +82,9 @@ class Scaler:
     def _blocks(self, modality: Modality) -> Iterator[tuple[slice, Floats]]:
         where = _find(modality, self.features)[self.source]
         numeric = len(where) - len(self.categories)
-        if modality.levels and (text := set(modality.levels) & set(modality.features[where[:numeric]])):
+        if modality.levels and (
+            text := set(modality.levels) & set(modality.features[where[:numeric]])
+        ):
             raise InputError(f"{some(sorted(text))} held numbers in training, but hold text here.")
         in_order = np.array_equal(where[:numeric], np.arange(numeric))
         for columns in column_chunks(int(modality.present.sum()), numeric):

@@ -53,7 +53,11 @@ class Tunable(BaseEstimator):  # type: ignore[misc]
     def search_space(self) -> Space:
         """`space` as `search` amends it, less the settings that were moved off their default."""
         kind = type(self)
-        free = {k: v for k, v in self.space.items() if getattr(self, k) == getattr(kind, k, getattr(self, k))}
+        free = {
+            k: v
+            for k, v in self.space.items()
+            if getattr(self, k) == getattr(kind, k, getattr(self, k))
+        }
         return {k: v for k, v in {**free, **(self.search or {})}.items() if v is not None}
 
     def having(self, **settings: Any) -> Self:

@@ -67,7 +67,7 @@ def tune(
     are `labels[i]`: as scores if they are to be calibrated, else as probabilities.
     """
     space = method.search_space()
-    defaults = {name: getattr(method, name) for name in space}
+    defaults = {name: getattr(method, name.partition("[")[0]) for name in space}
     history: list[Trial] = []
     best: Candidate[M] | None = None
 

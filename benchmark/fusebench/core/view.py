@@ -19,6 +19,7 @@ from sklearn.utils.extmath import randomized_svd
 from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import Preparation, column_chunks, regression
 from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace, squared_norms
+from fusebench.kernels import anchors
 
 Kind = Literal["components", "distances", "features"]
 
@@ -50,11 +51,6 @@ class Reading(NamedTuple):
     """Reads new rows in the same way. Valid for a view that trains on all rows."""
 
 
-def anchors(rows: int, most: int) -> Ints:
-    """The training rows to which distances are taken: all of them, or a fixed random subset."""
-    return np.sort(np.random.default_rng(0).permutation(rows)[:most])
-
-
 class View:
     def __init__(self, prepared: Prepared, train: Ints, held: Ints, y: Ints) -> None:
         """`train` and `held` index `prepared.values`; `y` labels the training rows alone."""
@@ -72,7 +68,9 @@ class View:
         """`most` bounds the screened features, or the anchors of the distances."""
         if kind == "features":
             return self._features(most)
-        return self._components if kind == "components" else self._distances(most or len(self.train))
+        return (
+            self._components if kind == "components" else self._distances(most or len(self.train))
+        )
 
     def _residuals(self, block: Floats) -> Floats:
         return block - self._design.astype(block.dtype) @ (self._solve.astype(block.dtype) @ block)
@@ -132,7 +130,9 @@ class View:
 def _spectrum(products: Floats) -> tuple[Floats, Floats]:
     """Roots of the eigenvalues that are not rounding noise, largest first, and their vectors."""
     if len(products) > EXACT:
-        axes, squares, _ = randomized_svd(products.astype(np.float32), EXACT // 2, n_iter=1, random_state=0)
+        axes, squares, _ = randomized_svd(
+            products.astype(np.float32), EXACT // 2, n_iter=1, random_state=0
+        )
     else:
         squares, axes = eigh(products, driver="evd", check_finite=False)
         squares, axes = squares[::-1], axes[:, ::-1]

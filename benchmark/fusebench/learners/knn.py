@@ -4,7 +4,7 @@ import numpy as np
 
 from fusebench.arrays import Floats, Ints
 from fusebench.core.learner import DistanceLearner, centred_indicators
-from fusebench.core.view import anchors
+from fusebench.kernels import anchors
 
 
 class NearestNeighbours(DistanceLearner):

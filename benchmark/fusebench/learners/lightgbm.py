@@ -31,7 +31,9 @@ class LightGBM(Learner):
             "feature_fraction": 0.3 if X.shape[1] > 20 else 1.0,
             "lambda_l2": 1.0,
             "max_bin": 15,
-            "min_data_in_leaf": int(np.clip(len(y) // 20, 2, 20)),  # the default stumps small cohorts
+            "min_data_in_leaf": int(
+                np.clip(len(y) // 20, 2, 20)
+            ),  # the default stumps small cohorts
             "min_data_in_bin": 1,
             "feature_pre_filter": False,
             "enable_bundle": False,

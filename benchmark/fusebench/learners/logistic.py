@@ -24,7 +24,9 @@ class Logistic(LinearLearner):
         length = max(float(np.sqrt(np.einsum("ij,ij->", X, X) / len(X))), 1e-3)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             # Stopping short only adds shrinkage, which the inner splits see too.
-            model = LogisticRegression(C=1 / self.penalty, max_iter=200, tol=1e-5).fit(X / length, y)
+            model = LogisticRegression(C=1 / self.penalty, max_iter=200, tol=1e-5).fit(
+                X / length, y
+            )
         self.weights_ = both_sides(model.coef_.T) / length
         self.offsets_ = both_sides(model.intercept_[None])[0] - np.log(prior(y, y.max() + 1))
         return self

@@ -6,7 +6,8 @@ from sklearn.svm import SVC, LinearSVC
 from fusebench.arrays import Floats, Ints
 from fusebench.core.learner import both_sides
 from fusebench.core.tunable import Range
-from fusebench.learners._kernel import RadialLearner, nystrom
+from fusebench.kernels import nystrom
+from fusebench.learners._kernel import RadialLearner
 
 
 class SVM(RadialLearner):
@@ -24,10 +25,15 @@ class SVM(RadialLearner):
             dual, offsets = np.zeros((len(X), len(sides))), np.zeros(len(sides))
             for column, k in enumerate(sides):
                 model = SVC(kernel="precomputed", C=self.C).fit(kernel, y == k)
-                dual[model.support_, column], offsets[column] = model.dual_coef_[0], model.intercept_[0]
+                dual[model.support_, column], offsets[column] = (
+                    model.dual_coef_[0],
+                    model.intercept_[0],
+                )
         else:
             basis = nystrom(kernel)
-            model = LinearSVC(C=self.C, dual=True, tol=0.1, random_state=self.seed).fit(kernel @ basis, y)
+            model = LinearSVC(C=self.C, dual=True, tol=0.1, random_state=self.seed).fit(
+                kernel @ basis, y
+            )
             dual, offsets = basis @ model.coef_.T, model.intercept_
         self.dual_, self.offsets_ = both_sides(dual), both_sides(offsets[None])[0]
         return self

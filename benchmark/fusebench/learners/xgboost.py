@@ -41,13 +41,19 @@ class XGBoost(Learner):
         return both_sides(self.booster_.inplace_predict(X, predict_type="margin")) + self.offsets_
 
     def contributions(self, X: Floats) -> Floats:
-        return by_class(self.booster_.predict(xgboost.DMatrix(X, nthread=1), pred_contribs=True), *X.shape)
+        return by_class(
+            self.booster_.predict(xgboost.DMatrix(X, nthread=1), pred_contribs=True), *X.shape
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """The trees as XGBoost's own JSON, so that a saved model is plain data."""
-        return {k: v.save_raw("json").decode() if k == "booster_" else v for k, v in vars(self).items()}
+        return {
+            k: v.save_raw("json").decode() if k == "booster_" else v for k, v in vars(self).items()
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "booster_" in state:
-            self.booster_ = xgboost.Booster({"nthread": 1}, model_file=bytearray(state["booster_"], "utf-8"))
+            self.booster_ = xgboost.Booster(
+                {"nthread": 1}, model_file=bytearray(state["booster_"], "utf-8")
+            )

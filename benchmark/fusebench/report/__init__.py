@@ -1,1 +1,50 @@
-def write_reports(*a): pass
+"""One self-contained page for each target, and an overview where a study has several."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fusebench.files import file_name
+from fusebench.inputs import DataSummary, study_yaml
+from fusebench.run.fingerprint import digest
+
+if TYPE_CHECKING:
+    from fusebench.analysis.evidence import Evidence
+    from fusebench.analysis.result import Result
+    from fusebench.store import Store
+    from fusebench.study import Study
+
+
+def write_reports(
+    folder: Path,
+    study: Study,
+    data: DataSummary,
+    evidence: list[Evidence],
+    results: list[Result],
+    store: Store | None,
+    tasks: str,
+) -> None:
+    """`tasks` is the digest of all that was fitted. With it, the store spares a rerun the drawing."""
+    account = [table.to_csv() for table in data.tables().values()], data.notes
+    shown = [
+        (result.summary, result.leaderboard.to_csv(), result.splits.to_csv()) for result in results
+    ]
+    key = digest("report", tasks, study_yaml(study), account, shown, bool(find_spec("umap")))
+    files: dict[str, str] | None = store.get(key) if store else None
+    if files is None:
+        from fusebench.report import page  # with matplotlib
+
+        files = {"overview.html": page.overview(study, results)} if len(results) > 1 else {}
+        for own, result in zip(evidence, results, strict=True):
+            drawn = page.report(study, data, own, result, results)
+            files |= {
+                f"{file_name(result.summary['target'])}/{name}": text
+                for name, text in drawn.items()
+            }
+        if store:
+            store.put(key, files)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")

@@ -45,7 +45,11 @@ class Bench:
             entrant = self.plan.entrant(task.name)
             if task.kind == "permutation":
                 y = permuted_labels(self.problem, self.plan.protocol.seed, task.permutation)
-                return self._entrant(task, entrant, self.fold.relabelled(y[self.split.train]).only(entrant.modalities))
+                return self._entrant(
+                    task,
+                    entrant,
+                    self.fold.relabelled(y[self.split.train]).only(entrant.modalities),
+                )
             return self._entrant(task, entrant, self._fold_with(entrant, members))
         except Exception as error:
             return Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
@@ -55,7 +59,9 @@ class Bench:
             return
         self.problem = problem = self.plan.problems[place.problem]
         everyone = Split(np.arange(len(problem.y)), np.arange(0))
-        self.split = train, held = everyone if place.fold is None else problem.splits[place.repeat][place.fold]
+        self.split = train, held = (
+            everyone if place.fold is None else problem.splits[place.repeat][place.fold]
+        )
         protocol = self.plan.protocol
         self.fold = Fold(
             problem.samples[train],
@@ -78,7 +84,9 @@ class Bench:
             if (task.modality, task.name) not in fold.entries:
                 fold.entries[task.modality, task.name] = pickle.loads(pickled)
         given = {(task.modality, task.name) for task in members}
-        learners = {m: {k: v for k, v in own.items() if (m, k) in given} for m, own in fold.learners.items()}
+        learners = {
+            m: {k: v for k, v in own.items() if (m, k) in given} for m, own in fold.learners.items()
+        }
         for modality, own in learners.items():
             if not own:
                 raise RuntimeError(f"every base model of {modality!r} failed")
@@ -88,7 +96,9 @@ class Bench:
         entry = self.fold.entry(task.modality, task.name)
         prepared = self.fold.prepared(task.modality)
         z = prepared.preparation.shared_transform(self.held)
-        trained, present = (s.modalities[task.modality].present for s in (self.fold.samples, self.held))
+        trained, present = (
+            s.modalities[task.modality].present for s in (self.fold.samples, self.held)
+        )
         return Outcome(
             self.split.held[present],
             self.held.memo(entry.member, lambda: entry.member.predict(z, prepared.values)),
@@ -103,12 +113,22 @@ class Bench:
 
     def _entrant(self, task: Task, entrant: Entrant, fold: Fold) -> Outcome:
         started = process_time()
-        model = self._smallest_subset(entrant, fold) if entrant.role == "subset" else self._fit(entrant, fold)
+        model = (
+            self._smallest_subset(entrant, fold)
+            if entrant.role == "subset"
+            else self._fit(entrant, fold)
+        )
         able = self.held.present(model.modalities_).any(axis=1)
-        held = self.held.memo(able.tobytes(), lambda: self.held[able]) if not able.all() else self.held
+        held = (
+            self.held.memo(able.tobytes(), lambda: self.held[able]) if not able.all() else self.held
+        )
         probabilities = model.predict_proba(held) if able.any() else np.zeros((0, fold.classes))
-        if probabilities.shape != (len(held), fold.classes) or not np.allclose(probabilities.sum(axis=1), 1, atol=1e-4):
-            raise ValueError("its predictions are not one row of probabilities, summing to 1, for each sample")
+        if probabilities.shape != (len(held), fold.classes) or not np.allclose(
+            probabilities.sum(axis=1), 1, atol=1e-4
+        ):
+            raise ValueError(
+                "its predictions are not one row of probabilities, summing to 1, for each sample"
+            )
         outcome = Outcome(
             self.split.held[able],
             probabilities,
@@ -129,20 +149,28 @@ class Bench:
 
     def _describe(self, model: Integrator, outcome: Outcome) -> Outcome:
         weights = member_weights(model, model.inputs(self.held))
-        outcome = replace(outcome, weights={m.name: float(w) for m, w in zip(model.members_, weights, strict=True)})
+        outcome = replace(
+            outcome,
+            weights={m.name: float(w) for m, w in zip(model.members_, weights, strict=True)},
+        )
         if not self.plan.explain:
             return outcome
         some = self.held
         if len(some) > EXPLAINED_ROWS:
             chosen = np.random.default_rng(self.fold.seed).permutation(len(some))[:EXPLAINED_ROWS]
             some = self.held.memo("explained", lambda: self.held[chosen])
-        with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):  # shap's import
+        with warnings.catch_warnings(
+            action="ignore", category=PendingDeprecationWarning
+        ):  # shap's import
             outcome = replace(outcome, attributions=explain(model, some))
         assert self.place is not None
         if self.place[1:] == (0, 0) and (held := model.embeddings(self.held)):
             # One fitted model only: the spaces of different folds are not comparable.
             train = model.embeddings(self.fold.samples)
-            tables = {k: pd.concat({"training": train[k], "held-out": held[k]}, names=["set"]) for k in held}
+            tables = {
+                k: pd.concat({"training": train[k], "held-out": held[k]}, names=["set"])
+                for k in held
+            }
             outcome = replace(outcome, embeddings=tables)
         return outcome
 

@@ -31,8 +31,16 @@ def digest(*parts: Any) -> str:
     total = sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
-            part = part.tolist() if part.dtype == object else np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
-        data = part if isinstance(part, bytes | memoryview) else json.dumps(part, default=repr).encode()
+            part = (
+                part.tolist()
+                if part.dtype == object
+                else np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
+            )
+        data = (
+            part
+            if isinstance(part, bytes | memoryview)
+            else json.dumps(part, default=repr).encode()
+        )
         total.update(sha256(data).digest())
     return total.hexdigest()
 
@@ -59,7 +67,9 @@ def engine() -> str:
 def of_modality(modality: Modality) -> str:
     chunks = column_chunks(len(modality.present), len(modality.features))
     values = [digest(modality.read(columns)) for columns in chunks]
-    return digest(modality.features, dict(modality.levels), modality.confounds, modality.present, values)
+    return digest(
+        modality.features, dict(modality.levels), modality.confounds, modality.present, values
+    )
 
 
 def of_method(method: Tunable) -> str:
@@ -108,7 +118,11 @@ def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
 
 def _not_yet_imported(name: str) -> Path | None:
     """The file of a module of the user's own that is imported only inside a function."""
-    files = (Path(folder, *name.split(".")).with_suffix(".py") for folder in sys.path if "site-packages" not in folder)
+    files = (
+        Path(folder, *name.split(".")).with_suffix(".py")
+        for folder in sys.path
+        if "site-packages" not in folder
+    )
     return next((file for file in files if file.is_file()), None)
 
 
@@ -118,7 +132,10 @@ def _imports(path: Path, package: str) -> Iterable[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
             base = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (base, *(f"{base}.{alias.name}" for alias in node.names if alias.name != "*"))
+            yield from (
+                base,
+                *(f"{base}.{alias.name}" for alias in node.names if alias.name != "*"),
+            )
 
 
 class Keys:
@@ -127,16 +144,24 @@ class Keys:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         methods = plan.methods
-        self._integrators = {name: of_method(method) for name, method in methods.integrators.items()}
-        self._learners = {(m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()}
-        self._modalities = [{k: of_modality(m) for k, m in p.samples.modalities.items()} for p in plan.problems]
+        self._integrators = {
+            name: of_method(method) for name, method in methods.integrators.items()
+        }
+        self._learners = {
+            (m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()
+        }
+        self._modalities = [
+            {k: of_modality(m) for k, m in p.samples.modalities.items()} for p in plan.problems
+        ]
         self._problems = [self._of_problem(problem) for problem in plan.problems]
 
     def _of_problem(self, problem: Problem) -> str:
         samples, protocol = problem.samples, self.plan.protocol
         confounds = samples.confounds and of_modality(samples.confounds)
         settings = protocol.inner_folds, protocol.trials, protocol.seed
-        return digest(engine(), samples.ids, samples.present(), confounds, problem.y, problem.groups, settings)
+        return digest(
+            engine(), samples.ids, samples.present(), confounds, problem.y, problem.groups, settings
+        )
 
     def data(self, problem: int) -> str:
         """The digest of one target's samples, features and labels."""
@@ -150,7 +175,9 @@ class Keys:
         where = self._problems[p], repeat, fold, held, task.kind
         if task.kind == "member":
             method = task.modality, task.name
-            return digest(*where, method, self._modalities[p][task.modality], self._learners[method])
+            return digest(
+                *where, method, self._modalities[p][task.modality], self._learners[method]
+            )
         entrant = plan.entrant(task.name)
         used = [(member.modality, member.name) for member in members]
         extra: Any = {"integrator": plan.explain, "subset": plan.margin}.get(entrant.role)

@@ -30,7 +30,9 @@ from fusebench.run.bench import Bench
 from fusebench.run.plan import Plan, Problem
 from fusebench.run.tasks import Failure, Outcome, Task
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 _BENCHES: dict[str, Bench] = {}
 """In a worker: a bench for each run that it serves."""
@@ -56,7 +58,9 @@ class Here:
 def _settle_in(run: str, folder: Path, plan: bytes, problems: list[Problem] | Path) -> None:
     find_plugins_in(folder)  # before the plan is opened, since it names the plugins' classes
     opened = cloudpickle.loads(plan)
-    opened.problems.extend(joblib.load(problems, mmap_mode="r") if isinstance(problems, Path) else problems)
+    opened.problems.extend(
+        joblib.load(problems, mmap_mode="r") if isinstance(problems, Path) else problems
+    )
     threadpool_limits(1)
     _BENCHES[run] = Bench(opened)
 
@@ -103,20 +107,27 @@ class Process:
 
 
 @contextmanager
-def open_lanes(plan: Plan, folder: Path, jobs: int, scheduler: str | None, scratch: Path) -> Iterator[list[Lane]]:
+def open_lanes(
+    plan: Plan, folder: Path, jobs: int, scheduler: str | None, scratch: Path
+) -> Iterator[list[Lane]]:
     """Lanes that hold `plan`; `folder` is where the study's own plugins lie."""
     if not scheduler and jobs == 1:
         yield [Here(plan)]
         return
     run, light = uuid4().hex, cloudpickle.dumps(replace(plan, problems=[]))
     if scheduler:
-        with _cluster(scheduler, run, partial(_settle_in, run, folder, light, plan.problems)) as lanes:
+        with _cluster(
+            scheduler, run, partial(_settle_in, run, folder, light, plan.problems)
+        ) as lanes:
             yield lanes
         return
     joblib.dump(plan.problems, data := scratch / "problems")
     # The driver too reads the one copy that the workers map.
     plan.problems[:] = joblib.load(data, mmap_mode="r")
-    processes = [Process(run, partial(_start_process, os.getpid(), run, folder, light, data)) for _ in range(jobs)]
+    processes = [
+        Process(run, partial(_start_process, os.getpid(), run, folder, light, data))
+        for _ in range(jobs)
+    ]
     try:
         yield [*processes]
     finally:

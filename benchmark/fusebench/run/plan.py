@@ -111,7 +111,9 @@ def resolve(study: Study) -> Methods:
     names = [method.name for method in listed]
     for name in names:
         if name in (CONFOUNDS_ONLY, SUBSET) or ":" in name or "/" in name:
-            raise InputError(f"The name {name!r} could be taken for a baseline or a base model. Choose another.")
+            raise InputError(
+                f"The name {name!r} could be taken for a baseline or a base model. Choose another."
+            )
     primary = study.primary or (DEFAULT_PRIMARY if DEFAULT_PRIMARY in names else names[0])
     integrators, broken = {}, {}
     for method in listed:
@@ -128,11 +130,16 @@ def resolve(study: Study) -> Methods:
         integrators[method.name] = built
     for key, name in [("primary", primary), *(("save", name) for name in study.save)]:
         if name not in names:
-            raise InputError(f"`{key}` names {name!r}, which is not among the study's integrators. {suggest(name, names)}")
+            raise InputError(
+                f"`{key}` names {name!r}, which is not among the study's integrators. {suggest(name, names)}"
+            )
     asked = {name: source.learners or study.learners for name, source in study.modalities.items()}
     if CONFOUNDS in asked:
         raise InputError(f"The name {CONFOUNDS!r} is taken. Give that modality another.")
-    learners = {name: registry.learners(given) for name, given in (asked | {CONFOUNDS: study.learners}).items()}
+    learners = {
+        name: registry.learners(given)
+        for name, given in (asked | {CONFOUNDS: study.learners}).items()
+    }
     if not any(integrator.uses_bank for integrator in integrators.values()):
         learners = {name: {} for name in learners}
     return Methods(integrators, primary, learners, broken)
@@ -146,16 +153,35 @@ def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Pla
         entrants += [Entrant(single(m), "baseline", primary, (m,)) for m in modalities]
         if study.ablations:
             entrants.append(Entrant(SUBSET, "subset", primary, modalities))
-        if study.ablations and len(modalities) > 2:  # of two, each one's ablation is the other's baseline
+        if (
+            study.ablations and len(modalities) > 2
+        ):  # of two, each one's ablation is the other's baseline
             rest = {m: tuple(other for other in modalities if other != m) for m in modalities}
             entrants += [Entrant(f"without:{m}", "ablation", primary, rest[m]) for m in modalities]
     if samples.confounds is not None:
         entrants.append(Entrant(CONFOUNDS_ONLY, "baseline", primary, (CONFOUNDS,)))
-        everything = {**samples.modalities, CONFOUNDS: replace(samples.confounds.filled(), confounds=())}
+        everything = {
+            **samples.modalities,
+            CONFOUNDS: replace(samples.confounds.filled(), confounds=()),
+        }
         samples = Samples(samples.ids, everything, samples.confounds)
-    saved = [name for name in dict.fromkeys([primary, *study.save]) if save and name in methods.integrators]
+    saved = [
+        name
+        for name in dict.fromkeys([primary, *study.save])
+        if save and name in methods.integrators
+    ]
     problems = [_problem(target, samples, cohort, study.protocol) for target in cohort.targets]
-    return Plan(problems, methods, modalities, entrants, study.protocol, study.margin, study.explain, study.permutations, saved)
+    return Plan(
+        problems,
+        methods,
+        modalities,
+        entrants,
+        study.protocol,
+        study.margin,
+        study.explain,
+        study.permutations,
+        saved,
+    )
 
 
 def _problem(target: Target, samples: Samples, cohort: Cohort, protocol: Protocol) -> Problem:
@@ -164,7 +190,10 @@ def _problem(target: Target, samples: Samples, cohort: Cohort, protocol: Protoco
     groups = None if cohort.groups is None else pd.factorize(cohort.groups[rows], sort=True)[0]
     if cohort.held_out is not None:
         held = cohort.held_out[rows]
-        splits, names = [[Split(np.flatnonzero(~held), np.flatnonzero(held))]] * protocol.repeats, ["test"]
+        splits, names = (
+            [[Split(np.flatnonzero(~held), np.flatnonzero(held))]] * protocol.repeats,
+            ["test"],
+        )
     elif cohort.folds is not None:
         codes, values = pd.factorize(cohort.folds[rows], sort=True)
         splits, names = [partition(codes)] * protocol.repeats, list(values)

@@ -53,7 +53,9 @@ class Schedule:
                     return task
         return None
 
-    def run(self, lanes: list[Lane], finished: Callable[[Task], None] = lambda task: None) -> Outcomes:
+    def run(
+        self, lanes: list[Lane], finished: Callable[[Task], None] = lambda task: None
+    ) -> Outcomes:
         running: dict[Future[Outcome | Failure], tuple[Lane, Task]] = {}
         places: dict[Lane, Place] = {}
         idle, losses = list(lanes), Counter[Task]()
@@ -72,7 +74,9 @@ class Schedule:
                     if losses[task] < 2:
                         self.waiting[task.place].insert(0, task)
                         continue
-                    message = "its worker died, twice. If memory ran out, run again with fewer --jobs"
+                    message = (
+                        "its worker died, twice. If memory ran out, run again with fewer --jobs"
+                    )
                     outcome = Failure(message, repr(error))
                 if self.store and isinstance(outcome, Outcome):
                     self.store.put(self.keys(task, list(self._members(task))), outcome)
@@ -80,4 +84,7 @@ class Schedule:
                 finished(task)
         # In the plan's order, whatever order they finished in, and without the base models' bulk.
         done = ((task, self.outcomes.pop(task)) for task in self.needs)
-        return {t: replace(o, fitted=b"") if t.kind == "member" and isinstance(o, Outcome) else o for t, o in done}
+        return {
+            t: replace(o, fitted=b"") if t.kind == "member" and isinstance(o, Outcome) else o
+            for t, o in done
+        }

@@ -30,7 +30,9 @@ def placements(scores: Floats, positive: Bools, strata: Ints) -> tuple[Floats, F
     return np.where(positive, right, pairs - right), pairs
 
 
-def one_against_rest(scores: Floats, positive: Bools, strata: Ints, groups: Ints) -> tuple[float, Floats]:
+def one_against_rest(
+    scores: Floats, positive: Bools, strata: Ints, groups: Ints
+) -> tuple[float, Floats]:
     """The AUROC over pairs within strata, NaN if there are none, and each sample's influence."""
     right, pairs = placements(scores, positive, strata)
     # Van Elteren's weights: a stratum counts by its samples, not by their square.
@@ -76,7 +78,9 @@ class Design:
     strata: Ints
     """(repeats, samples, classes): each class is set against the rest within its own strata."""
 
-    def auroc(self, probabilities: Floats, baseline: Floats | None = None, only: int | None = None) -> Estimate:
+    def auroc(
+        self, probabilities: Floats, baseline: Floats | None = None, only: int | None = None
+    ) -> Estimate:
         """The macro AUROC of (repeats, samples, classes) probabilities, or its gain over `baseline`.
 
         NaN marks a sample without a prediction; it is left out on both sides. `only` takes one class.
@@ -89,7 +93,9 @@ class Design:
         for repeat, rows in enumerate(scored):
             for k in chosen:
                 frame = self.y[rows] == k, self.strata[repeat, rows, k], self.groups[rows]
-                (value, own), *other = (one_against_rest(side[repeat, rows, k], *frame) for side in sides)
+                (value, own), *other = (
+                    one_against_rest(side[repeat, rows, k], *frame) for side in sides
+                )
                 if not np.isnan(value):
                     values.append(value - other[0][0] if other else value)
                     influence[rows] += own - other[0][1] if other else own

@@ -18,13 +18,18 @@ def shuffle_within(blocks: Sequence[Ints], n: int, rng: np.random.Generator) -> 
     return order
 
 
-def coupling_test(first: Sequence[Floats], second: Sequence[Floats], splits: Sequence[Split], seed: int) -> tuple[float, float]:
+def coupling_test(
+    first: Sequence[Floats], second: Sequence[Floats], splits: Sequence[Split], seed: int
+) -> tuple[float, float]:
     """The mean held-out correlation of the first canonical pair, and its permutation p-value.
 
     `first[i]` and `second[i]` hold every row's scores on the principal components of the training
     rows of `splits[i]`. Rows are permuted within their folds, so those components stay valid.
     """
-    pairs = [(_whiten(a, s.train), _whiten(b, s.train)) for a, b, s in zip(first, second, splits, strict=True)]
+    pairs = [
+        (_whiten(a, s.train), _whiten(b, s.train))
+        for a, b, s in zip(first, second, splits, strict=True)
+    ]
 
     def correlation(order: Ints) -> float:
         total = 0.0

@@ -23,7 +23,9 @@ class DeLong:
     p_value: float
 
 
-def delong_test(y: ArrayLike, a: ArrayLike, b: ArrayLike, alternative: Alternative = "two-sided") -> DeLong:
+def delong_test(
+    y: ArrayLike, a: ArrayLike, b: ArrayLike, alternative: Alternative = "two-sided"
+) -> DeLong:
     """Compare the AUROCs of scores `a` and `b` on the same independent samples.
 
     The positive class is the larger of the two values of `y`. `greater` asks whether `a` is better.
@@ -37,9 +39,14 @@ def delong_test(y: ArrayLike, a: ArrayLike, b: ArrayLike, alternative: Alternati
     if np.isnan(first).any() or np.isnan(second).any():
         raise InputError("The scores hold NaN. Leave those samples out on both sides.")
     frame = labels == classes[1], np.zeros(len(labels), int), np.arange(len(labels))
-    (auroc_a, of_a), (auroc_b, of_b) = one_against_rest(first, *frame), one_against_rest(second, *frame)
+    (auroc_a, of_a), (auroc_b, of_b) = (
+        one_against_rest(first, *frame),
+        one_against_rest(second, *frame),
+    )
     gain = Estimate(auroc_a - auroc_b, float(np.linalg.norm(of_a - of_b)), np.inf, len(labels))
-    return DeLong(auroc_a, auroc_b, float(of_a @ of_a), float(of_b @ of_b), *z_test(gain, alternative))
+    return DeLong(
+        auroc_a, auroc_b, float(of_a @ of_a), float(of_b @ of_b), *z_test(gain, alternative)
+    )
 
 
 def z_test(gain: Estimate, alternative: Alternative = "two-sided") -> tuple[float, float]:
@@ -49,4 +56,6 @@ def z_test(gain: Estimate, alternative: Alternative = "two-sided") -> tuple[floa
     if not 1e-12 < gain.error < np.inf:
         return 0.0, 1.0
     z = gain.value / gain.error
-    return z, float({"two-sided": 2 * ndtr(-abs(z)), "greater": ndtr(-z), "less": ndtr(z)}[alternative])
+    return z, float(
+        {"two-sided": 2 * ndtr(-abs(z)), "greater": ndtr(-z), "less": ndtr(z)}[alternative]
+    )

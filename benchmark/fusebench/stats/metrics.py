@@ -11,7 +11,11 @@ CALIBRATION_BINS = 10
 def sweep(scores: Floats, positive: Bools) -> tuple[Floats, Floats, Floats]:
     """Each distinct score, falling, with the true and the false positives at or above it."""
     values, index = np.unique(-scores, return_inverse=True)
-    return -values, np.cumsum(np.bincount(index, positive)), np.cumsum(np.bincount(index, ~positive))
+    return (
+        -values,
+        np.cumsum(np.bincount(index, positive)),
+        np.cumsum(np.bincount(index, ~positive)),
+    )
 
 
 def best_thresholds(probabilities: Floats, y: Ints) -> Floats:
@@ -42,7 +46,9 @@ def confusion(y: Ints, called: Ints, classes: int) -> Ints:
     return np.bincount(y * classes + called, minlength=classes**2).reshape(classes, classes)
 
 
-def score(probabilities: Floats, y: Ints, thresholds: Floats, positive: int | None) -> dict[str, float]:
+def score(
+    probabilities: Floats, y: Ints, thresholds: Floats, positive: int | None
+) -> dict[str, float]:
     """`thresholds` has a row for each sample: those of the fold that held it out."""
     n, classes = probabilities.shape
     called = probabilities.argmax(axis=1)
@@ -70,7 +76,14 @@ def score(probabilities: Floats, y: Ints, thresholds: Floats, positive: int | No
 
 
 def _one_class(scores: Floats, positive: Bools, thresholds: Floats) -> dict[str, float]:
-    names = ("auroc", "auprc", "fmax", "precision_at_fmax", "sensitivity_at_fmax", "specificity_at_fmax")
+    names = (
+        "auroc",
+        "auprc",
+        "fmax",
+        "precision_at_fmax",
+        "sensitivity_at_fmax",
+        "specificity_at_fmax",
+    )
     if positive.all() or not positive.any():
         return dict.fromkeys(names, np.nan)
     _, true, false = sweep(scores, positive)

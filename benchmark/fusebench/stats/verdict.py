@@ -14,6 +14,9 @@ from fusebench.stats.auroc import Estimate
 LEVEL = 0.05
 POWER = 0.8
 CONFOUND_BINS = 5
+REFIT = 2**0.5
+"""DeLong's error is that of the models as fitted. Ruling a gain out is a claim about the method,
+so it must allow for the luck of training too: in simulations that raised the error by up to 1.3."""
 
 Outcome = Literal["fusion_wins", "no_useful_gain", "inconclusive"]
 
@@ -77,19 +80,31 @@ class Verdict:
     """Roughly how many samples would settle an inconclusive verdict, if the gains held."""
 
 
-def decide(gains: Mapping[str, Estimate], p_adjusted: float, margin: float, targets: int, n: int) -> Verdict:
+def decide(
+    gains: Mapping[str, Estimate], p_adjusted: float, margin: float, targets: int, n: int
+) -> Verdict:
     """`gains` are over each single modality; `p_adjusted` is corrected over the `targets`."""
     tail, best = LEVEL / len(gains), hardest(gains)
     known = [gain for gain in gains.values() if np.isfinite(gain.error)]
-    upper = min((gain.value + gain.reach(tail) for gain in known), default=np.inf)
-    outcome: Outcome = "fusion_wins" if p_adjusted < LEVEL else "no_useful_gain" if upper < margin else "inconclusive"
+    upper = min((gain.value + REFIT * gain.reach(tail) for gain in known), default=np.inf)
+    outcome: Outcome = (
+        "fusion_wins"
+        if p_adjusted < LEVEL
+        else "no_useful_gain"
+        if upper < margin
+        else "inconclusive"
+    )
 
     def growth(gain: Estimate, tail: float, distance: float) -> float:
         """How many times the cohort must grow for `distance` to show: errors fall as its root."""
-        return ((gain.reach(tail) + gain.reach(1 - POWER)) / distance) ** 2 if distance > 0 else np.inf
+        return (
+            ((gain.reach(tail) + gain.reach(1 - POWER)) / distance) ** 2 if distance > 0 else np.inf
+        )
 
     to_win = max(growth(gain, LEVEL / targets, gain.value) for gain in gains.values())
-    to_rule_out = min((growth(gain, tail, margin - gain.value) for gain in known), default=np.inf)
+    to_rule_out = min(
+        (growth(gain, tail, (margin - gain.value) / REFIT) for gain in known), default=np.inf
+    )
     needed = n * max(min(to_win, to_rule_out), 1)
     settles = outcome == "inconclusive" and np.isfinite(needed)
     return Verdict(

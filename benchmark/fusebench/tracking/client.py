@@ -15,7 +15,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelOutput, Metric, Param, RunTag
+from mlflow.entities import (
+    Dataset,
+    DatasetInput,
+    InputTag,
+    LoggedModelOutput,
+    Metric,
+    Param,
+    RunTag,
+)
 from mlflow.exceptions import MlflowException
 
 from fusebench.files import file_name, write_table
@@ -63,7 +71,9 @@ class Tracker:
         if self.client.get_experiment_by_name(name) is None:
             try:
                 location = root and local.artifact_location(root, name)
-                self.client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
+                self.client.create_experiment(
+                    name, location, {"mlflow.experimentKind": "custom_model_development"}
+                )
             except MlflowException as error:  # another run may have just created it
                 if error.error_code != "RESOURCE_ALREADY_EXISTS":
                     raise
@@ -79,8 +89,14 @@ class Tracker:
                 self.client.set_terminated(run.info.run_id, "KILLED")
 
     def _start(self, name: str, tags: dict[str, str]) -> str:
-        tags = tags | {OWNER: f"{node()} {_process(os.getpid())}", "mlflow.source.name": "fusebench", "mlflow.source.type": "LOCAL"}
-        self.open.append(self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id)
+        tags = tags | {
+            OWNER: f"{node()} {_process(os.getpid())}",
+            "mlflow.source.name": "fusebench",
+            "mlflow.source.type": "LOCAL",
+        }
+        self.open.append(
+            self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
+        )
         return self.open[-1]
 
     def _end(self, run: str, status: str) -> None:
@@ -92,9 +108,18 @@ class Tracker:
         for run in self.open[::-1]:
             self._end(run, status)
 
-    def log(self, summary: dict[str, Any], parent: Record, children: Iterable[tuple[str, Record]], folder: Path, digest: str) -> None:
+    def log(
+        self,
+        summary: dict[str, Any],
+        parent: Record,
+        children: Iterable[tuple[str, Record]],
+        folder: Path,
+        digest: str,
+    ) -> None:
         run = self.parents[summary["target"]]
-        profile = json.dumps({"num_rows": summary["n_samples"], "modalities": summary["modalities"]})
+        profile = json.dumps(
+            {"num_rows": summary["n_samples"], "modalities": summary["modalities"]}
+        )
         name = summary["study"] + " (simulated)" * summary["simulated"]
         dataset = Dataset(name, digest[:32], "code", json.dumps({"tags": {}}), profile=profile)
         inputs = [DatasetInput(dataset, [InputTag("mlflow.data.context", "evaluation")])]
@@ -105,21 +130,36 @@ class Tracker:
             child = self._start(method, {"mlflow.parentRunId": run})
             self._write(child, record, inputs)
             self._end(child, "FAILED" if method in summary["failures"] else "FINISHED")
-        models = {summary["primary"]: folder / "model"} | {path.name: path for path in folder.glob("models/*")}
+        models = {summary["primary"]: folder / "model"} | {
+            path.name: path for path in folder.glob("models/*")
+        }
         for method, path in models.items():
             if path.exists():
-                title = re.sub(r"[^\w -]", "_", f"{summary['study']}-{summary['target']}-{method}")[:200]
-                model = self.client.create_logged_model(self.experiment, title, run, model_type="classifier").model_id
+                title = re.sub(r"[^\w -]", "_", f"{summary['study']}-{summary['target']}-{method}")[
+                    :200
+                ]
+                model = self.client.create_logged_model(
+                    self.experiment, title, run, model_type="classifier"
+                ).model_id
                 self.client.log_model_artifacts(model, str(path))
                 self.client.finalize_logged_model(model, "READY")
                 self.client.log_outputs(run, [LoggedModelOutput(model, 0)])
-        self._end(run, "FAILED" if summary["verdict"] is None and summary["failures"] else "FINISHED")
+        self._end(
+            run, "FAILED" if summary["verdict"] is None and summary["failures"] else "FINISHED"
+        )
 
     def _write(self, run: str, record: Record, inputs: list[DatasetInput]) -> None:
-        now, tags = int(time.time() * 1000), record.tags | {"mlflow.note.content": record.description[:5000]}
+        now, tags = (
+            int(time.time() * 1000),
+            record.tags | {"mlflow.note.content": record.description[:5000]},
+        )
         self.client.log_batch(  # it splits the batch to the server's limits itself
             run,
-            [Metric(_key(k), float(v), now, step) for k, v, step in record.metrics if v is not None and np.isfinite(v)],
+            [
+                Metric(_key(k), float(v), now, step)
+                for k, v, step in record.metrics
+                if v is not None and np.isfinite(v)
+            ],
             [Param(_key(k), str(v)[:6000]) for k, v in record.params.items() if v is not None],
             [RunTag(k, str(v)) for k, v in tags.items() if v is not None],
         )
@@ -142,6 +182,10 @@ def _process(pid: int) -> str | None:
     """With its start time, since process ids are used again."""
     try:
         process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else f"{pid}@{process.create_time() - psutil.boot_time():.0f}"
+        return (
+            None
+            if process.status() == psutil.STATUS_ZOMBIE
+            else f"{pid}@{process.create_time() - psutil.boot_time():.0f}"
+        )
     except psutil.Error:
         return None

@@ -41,7 +41,12 @@ class Ledger:
         except Exception as error:
             self.fault = error
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
         with suppress(Exception):  # the next run closes what this one cannot
             self._tracker.result().close("KILLED" if kind is KeyboardInterrupt else "FAILED")
         self._thread.shutdown()

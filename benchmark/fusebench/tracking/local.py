@@ -50,7 +50,10 @@ def _uri(database: Path) -> str:
 def _follow_move(database: Path, here: str) -> None:
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
         locations = connection.execute("SELECT artifact_location FROM experiments").fetchall()
-        found = (re.fullmatch(r"(file:.*)/artifacts/[0-9a-f]{12}", location or "") for (location,) in locations)
+        found = (
+            re.fullmatch(r"(file:.*)/artifacts/[0-9a-f]{12}", location or "")
+            for (location,) in locations
+        )
         for old in {match[1] for match in found if match} - {here}:
             for table, column in PATH_COLUMNS:
                 connection.execute(
@@ -60,5 +63,6 @@ def _follow_move(database: Path, here: str) -> None:
                 )
         default = f"{here}/0"  # MLflow's own experiment, which it places by the working directory
         connection.execute(
-            "UPDATE experiments SET artifact_location = ?1 WHERE experiment_id = 0 AND artifact_location != ?1", [default]
+            "UPDATE experiments SET artifact_location = ?1 WHERE experiment_id = 0 AND artifact_location != ?1",
+            [default],
         )

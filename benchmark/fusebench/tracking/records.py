@@ -35,9 +35,16 @@ def markdown(text: str) -> str:
 
 def parent(study: Study, plan: Plan, result: Result, notes: tuple[str, ...]) -> Record:
     summary = result.summary
-    lines = [f"**{markdown(summary['headline'])}**", markdown(" ".join(summary["remarks"])), markdown(study.description)]
+    lines = [
+        f"**{markdown(summary['headline'])}**",
+        markdown(" ".join(summary["remarks"])),
+        markdown(study.description),
+    ]
     lines += [markdown(f"{name} failed: {why}") for name, why in summary["failures"].items()]
-    lines += ["The report is `report.html`, under Artifacts.", "\n".join(f"- {markdown(note)}" for note in notes)]
+    lines += [
+        "The report is `report.html`, under Artifacts.",
+        "\n".join(f"- {markdown(note)}" for note in notes),
+    ]
     params = {
         **{key: summary[key] for key in ("target", "primary", "positive", "margin", "n_samples")},
         **{key: ", ".join(summary[key]) for key in ("modalities", "classes")},
@@ -47,12 +54,21 @@ def parent(study: Study, plan: Plan, result: Result, notes: tuple[str, ...]) -> 
         "confounds": ", ".join(study.all_confounds) or None,
         **{f"learners.{m}": ", ".join(plan.methods.learners[m]) or None for m in plan.modalities},
     }
-    metrics = [(key, summary[key], 0) for key in ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")]
+    metrics = [
+        (key, summary[key], 0)
+        for key in ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
+    ]
     metrics += _overall(result, summary["primary"])
     if len(result.trials):
-        for method, trials in result.trials[result.trials.method.str.contains("/")].groupby("method"):
+        for method, trials in result.trials[result.trials.method.str.contains("/")].groupby(
+            "method"
+        ):
             metrics += _curve(trials, "trial", {"best_loss": f"search/{method}"})
-    tags = {"verdict": summary["verdict"], "best_single": summary["best_single"], "simulated": study.simulated}
+    tags = {
+        "verdict": summary["verdict"],
+        "best_single": summary["best_single"],
+        "simulated": study.simulated,
+    }
     return Record("\n\n".join(filter(None, lines)), tags, params, metrics)
 
 
@@ -66,9 +82,22 @@ def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
         if entrant.role not in ("integrator", "baseline"):
             continue
         bank = [f"{modality}/{learner}" for modality, learner in plan.members(entrant)]
-        hidden = {"search", "learners", "inner_folds", "trials", *integrator.search_space()}
+        hidden = {
+            "search",
+            "learners",
+            "inner_folds",
+            "trials",
+            *(
+                k.partition("[")[0]
+                for k in integrator.having(modalities_=entrant.modalities).search_space()
+            ),
+        }
         params = {k: v for k, v in integrator.get_params(deep=False).items() if k not in hidden}
-        params |= {"integrator": entrant.integrator, "modalities": ", ".join(entrant.modalities), "target": summary["target"]}
+        params |= {
+            "integrator": entrant.integrator,
+            "modalities": ", ".join(entrant.modalities),
+            "target": summary["target"],
+        }
         for method in [name, *bank]:
             if len(chosen := _of(result.settings, method)):
                 prefix = "" if method == name else f"{method}."
@@ -76,18 +105,42 @@ def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
                 by_fold = pd.DataFrame(map(json.loads, chosen.params))
                 params |= {f"{prefix}{k}": ", ".join(map(str, v)) for k, v in by_fold.items()}
         metrics = _overall(result, name)
-        folds = _of(result.fold_scores, name).drop(columns=["method", "repeat", "fold", "n"], errors="ignore")
-        metrics += [(f"fold/{key}", value, step) for key in folds for step, value in enumerate(folds[key])]
+        folds = _of(result.fold_scores, name).drop(
+            columns=["method", "repeat", "fold", "n"], errors="ignore"
+        )
+        metrics += [
+            (f"fold/{key}", value, step) for key in folds for step, value in enumerate(folds[key])
+        ]
         metrics += _curve(_of(result.trials, name), "trial", {"best_loss": "search/best_loss"})
-        metrics += _curve(_of(result.losses, name), "epoch", {"training_loss": "loss/training", "validation_loss": "loss/validation"})
-        gain = _of(result.comparisons, name).query("baseline == @summary['best_single']") if summary["best_single"] else ()
+        metrics += _curve(
+            _of(result.losses, name),
+            "epoch",
+            {"training_loss": "loss/training", "validation_loss": "loss/validation"},
+        )
+        gain = (
+            _of(result.comparisons, name).query("baseline == @summary['best_single']")
+            if summary["best_single"]
+            else ()
+        )
         if len(gain):
-            metrics += [(key, gain[key].iloc[0], 0) for key in ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")]  # type: ignore[call-overload]
-        about = summary["failures"].get(name) or (type(integrator).__doc__ or "").strip().partition("\n")[0]
+            metrics += [
+                (key, gain[key].iloc[0], 0)
+                for key in ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
+            ]  # type: ignore[call-overload]
+        about = (
+            summary["failures"].get(name)
+            or (type(integrator).__doc__ or "").strip().partition("\n")[0]
+        )
         if entrant.role == "baseline":
             about = f"{entrant.integrator} on {entrant.modalities[0]} alone. {about}"
-        tags = {"role": "primary" if name == summary["primary"] else entrant.role, "simulated": summary["simulated"]}
-        tables = {"predictions": _of(result.predictions, name), "trials": _of(result.trials, name, *bank)}
+        tags = {
+            "role": "primary" if name == summary["primary"] else entrant.role,
+            "simulated": summary["simulated"],
+        }
+        tables = {
+            "predictions": _of(result.predictions, name),
+            "trials": _of(result.trials, name, *bank),
+        }
         yield name, Record(markdown(about), tags, params, metrics, tables)
 
 
@@ -106,4 +159,8 @@ def _curve(table: pd.DataFrame, step: str, names: dict[str, str]) -> list[Point]
         return []
     by_step = table.groupby(step)
     means = by_step[list(names)].mean()[by_step.size() == by_step.size().max()]
-    return [(name, value, int(at)) for column, name in names.items() for at, value in means[column].items()]  # type: ignore[call-overload]
+    return [
+        (name, value, int(at))
+        for column, name in names.items()
+        for at, value in means[column].items()
+    ]  # type: ignore[call-overload]

@@ -27,13 +27,24 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
     if _listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
     command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", client.tracking_uri]
-    command += ["--host", HOST, "--port", str(port), "--workers", "1", "--uvicorn-opts", "--log-level warning"]
+    command += [
+        "--host",
+        HOST,
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+        "--uvicorn-opts",
+        "--log-level warning",
+    ]
     command += ["--default-artifact-root", root.as_uri(), "--no-serve-artifacts"] if root else []
     environment = os.environ | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # 14 more processes, and 3 GB
         "PATH": str(Path(sys.executable).parent),  # with `docker` on it, MLflow calls that daemon
     }
-    server = psutil.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    server = psutil.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     try:
         while server.poll() is None and not _listening(port):
             time.sleep(0.2)
