@@ -25,7 +25,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         name: cells.mask(cells.str.contains(FORMULA), "'" + cells) for name, cells in text.items()
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    table = table.assign(**guarded)  # type: ignore[arg-type]
+    table = table.assign(**guarded)
     if len(table) < 100_000:
         table.to_csv(path, index=False)
     else:  # ten times as fast, but it quotes every text

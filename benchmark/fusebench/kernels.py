@@ -17,14 +17,14 @@ def nystrom(kernel: Floats) -> Floats:
     among = kernel[anchors(*kernel.shape)].astype(float)
     identity = np.eye(len(among))
     root = cholesky(among + 1e-3 * identity, check_finite=False)
-    return solve_triangular(root, identity, check_finite=False).astype(np.float32)  # type: ignore[no-any-return]
+    return solve_triangular(root, identity, check_finite=False).astype(np.float32)
 
 
 def ridge_solve(products: Floats, targets: Floats, penalty: float) -> Floats:
     """Solve (`products` + `penalty` I) x = `targets`, overwriting `products`."""
     products[np.diag_indices_from(products)] += penalty
     factor = cho_factor(products.T, overwrite_a=True, check_finite=False)
-    return cho_solve(factor, targets, check_finite=False)  # type: ignore[no-any-return]
+    return cho_solve(factor, targets, check_finite=False)
 
 
 def kernel_ridge(kernel: Floats, targets: Floats, penalty: float) -> Floats:

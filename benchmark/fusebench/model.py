@@ -68,8 +68,8 @@ class Model:
 
     def save(self, folder: Path) -> None:
         (data := folder / "data").mkdir(parents=True)
-        (data / CARD).write_text(json.dumps(asdict(self.card), indent=1))
         archive.write(data, self.integrator)
+        (data / CARD).write_text(json.dumps(asdict(self.card), indent=1))
         # No environment is listed, since MLflow would look for fusebench in a package index.
         flavor = {
             "loader_module": __name__,

@@ -17,7 +17,18 @@ from fusebench.study import Study
 
 ALWAYS = ("predictions", "leaderboard", "comparisons", "features")
 """Tables that are written even when empty."""
-OTHERS = "summary.json study.yaml versions.json data_summary.json errors.txt report.html figures embeddings model models"
+OTHERS = (
+    "summary.json",
+    "study.yaml",
+    "versions.json",
+    "data_summary.json",
+    "errors.txt",
+    "report.html",
+    "figures",
+    "embeddings",
+    "model",
+    "models",
+)
 
 
 def write_tables(
@@ -29,7 +40,7 @@ def write_tables(
     for (method, space), table in result.embeddings.items():
         write_table(table, folder / "embeddings" / file_name(method) / f"{file_name(space)}.csv")
     account = {title: table.to_dict("records") for title, table in data.tables().items()}
-    account["Left out"] = [vars(entry) for entry in data.left_out]  # type: ignore[misc]
+    account["Left out"] = [vars(entry) for entry in data.left_out]
     documents = {
         "summary": result.summary,
         "versions": versions(),
@@ -48,7 +59,7 @@ def write_tables(
         (folder / "errors.txt").write_text("\n".join(traces), "utf-8")
 
 
-def write_models(folder: Path, study: Study, evidence: Evidence) -> None:
+def write_models(folder: Path, study: Study, evidence: Evidence, result: Result) -> None:
     """The primary integrator goes to `model/`, any other to `models/<name>/`."""
     samples, target = evidence.problem.samples, evidence.problem.target
     for name, outcome in evidence.models.items():
@@ -78,14 +89,17 @@ def write_models(folder: Path, study: Study, evidence: Evidence) -> None:
             else {},
             versions=versions(),
         )
-        Model(card, integrator).save(
-            folder / "model" if name == evidence.primary else folder / "models" / file_name(name)
-        )
+        with result.guard(f"saving {name}"):
+            Model(card, integrator).save(
+                folder / "model"
+                if name == evidence.primary
+                else folder / "models" / file_name(name)
+            )
 
 
 def publish(folder: Path, destination: Path) -> None:
     """Copy a study's folder, in place of an earlier run's files. Any other file is left alone."""
-    names = [*OTHERS.split(), *(f"{table}.csv" for table in Result.table_names())]
+    names = [*OTHERS, *(f"{table}.csv" for table in Result.table_names())]
     for old in (destination / target.name / name for target in folder.glob("*/") for name in names):
         if old.is_dir() and not old.is_symlink():
             shutil.rmtree(old)

@@ -144,4 +144,4 @@ class Samples:
         """`compute()` once for these samples, however many models ask."""
         if key not in self._memo:
             self._memo[key] = compute()
-        return self._memo[key]  # type: ignore[no-any-return]
+        return self._memo[key]

@@ -58,7 +58,7 @@ def check_integrator(integrator: Integrator | type[Integrator]) -> None:
         template.set_params(trials=2, inner_folds=3, learners=["ridge", "sparse_ridge"])
 
     def fitted(table: pd.DataFrame = train) -> Integrator:
-        return clone(template).fit(table, y[:TRAINING])  # type: ignore[no-any-return]
+        return clone(template).fit(table, y[:TRAINING])
 
     with clause("leave its inputs unchanged", "Copy an array of `inputs` before you write to it."):
         try:

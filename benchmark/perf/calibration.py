@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import typer
 from joblib import Parallel, delayed
+from measuring import markdown
 from rich.progress import track
 from scenarios import SCENARIOS
-from showing import markdown
 
 from fusebench.analysis.comparisons import gains
 from fusebench.analysis.result import gather, judge

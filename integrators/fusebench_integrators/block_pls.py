@@ -66,7 +66,7 @@ class BlockPLS(Integrator):
         return _unit(np.sign(direction) * np.maximum(size - cut, 0))
 
     def infer(self, inputs: Inputs) -> Floats:
-        return np.sum(inputs.through(self.heads_).blocks, axis=0)  # type: ignore[no-any-return]
+        return np.sum(inputs.through(self.heads_).blocks, axis=0)
 
     def embed(self, inputs: Inputs) -> dict[str, Floats]:
         return {"joint": np.hstack(inputs.blocks)} | dict(

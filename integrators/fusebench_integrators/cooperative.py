@@ -37,4 +37,4 @@ class Cooperative(Integrator):
         ]
 
     def infer(self, inputs: Inputs) -> Floats:
-        return np.sum(inputs.blocks, axis=0)  # type: ignore[no-any-return]
+        return np.sum(inputs.blocks, axis=0)

@@ -28,4 +28,4 @@ class EarlyLinear(Integrator):
         self.entry_ = [gain * part for gain, part in zip(gains, inputs.split(weights), strict=True)]
 
     def infer(self, inputs: Inputs) -> Floats:
-        return np.sum(inputs.blocks, axis=0)  # type: ignore[no-any-return]
+        return np.sum(inputs.blocks, axis=0)

@@ -23,7 +23,7 @@ class Network(nn.Module):
 
     def shares(self, parts: Tensor, present: Tensor) -> Tensor:
         """(samples, modalities), summing to 1 over those that a sample has."""
-        return self.gate(parts.flatten(1)).masked_fill(present == 0, -torch.inf).softmax(dim=1)  # type: ignore[no-any-return]
+        return self.gate(parts.flatten(1)).masked_fill(present == 0, -torch.inf).softmax(dim=1)
 
     def forward(self, batch: Batch) -> Output:
         parts = self.dropout(batch.activations(self.bias))

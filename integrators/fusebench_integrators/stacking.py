@@ -67,7 +67,7 @@ class Stacking(LateFusion):
     def infer(self, inputs: Inputs) -> Floats:
         evidence = inputs.evidence
         if self.meta == "ridge":
-            return evidence.reshape(len(inputs), -1) @ self.meta_.coef_.T  # type: ignore[no-any-return]
+            return evidence.reshape(len(inputs), -1) @ self.meta_.coef_.T
         probabilities = np.zeros((len(inputs), inputs.classes))
         if self.meta == "logistic":
             flat = evidence.reshape(len(inputs), -1)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from fusebench.analysis import checks, comparisons, features, fitting, scores, wording
 from fusebench.analysis.evidence import Evidence
+from fusebench.inputs import DataSummary
 from fusebench.run.plan import Plan
 from fusebench.run.tasks import Failure, Outcome, Task
 from fusebench.stats.verdict import Verdict, decide, holm, worst_p_value
@@ -47,8 +49,48 @@ class Result:
     def table_names(cls) -> list[str]:
         return [field.name for field in fields(cls) if field.type == "pd.DataFrame"]
 
+    @contextmanager
+    def guard(self, what: str) -> Iterator[None]:
+        """A fault in one output is listed with the failures, and does not cost the others."""
+        try:
+            yield
+        except OSError:
+            raise
+        except Exception as error:
+            self.summary["failures"][what] = f"{type(error).__name__}: {error}"
+
     def __repr__(self) -> str:
         return f"<Result for {self.summary['target']}: {self.summary['headline']}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Results(Mapping[str, Result]):
+    """A `Result` for each target. With one target, its tables are attributes of this too."""
+
+    targets: dict[str, Result]
+    data: DataSummary
+    computed: int
+    reused: int
+    """Tasks that the store held already."""
+
+    def __getitem__(self, target: str) -> Result:
+        return self.targets[target]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.targets)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in Result.__dataclass_fields__:
+            raise AttributeError(name)
+        if len(self) > 1:
+            raise AttributeError(f"The study has several targets: ask for results[target].{name}")
+        return getattr(next(iter(self.values())), name)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self.values()))
 
 
 def judge(evidence: list[Evidence]) -> list[Verdict | None]:

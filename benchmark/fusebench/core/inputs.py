@@ -74,7 +74,7 @@ class Inputs:
         """The weighted mean of the real votes; the plain mean where none of them has weight."""
         shares = self.voted * (weights + 1e-12)
         shares /= shares.sum(axis=1, keepdims=True)
-        return np.einsum("nm,nmk->nk", shares, self.votes)  # type: ignore[no-any-return]
+        return np.einsum("nm,nmk->nk", shares, self.votes)
 
     def take(self, rows: Ints | Bools) -> Inputs:
         blocks = tuple(block[rows] for block in self.blocks)

@@ -25,7 +25,7 @@ from fusebench.errors import InputError, some
 from fusebench.samples import Samples
 
 
-class Integrator(ClassifierMixin, Tunable):  # type: ignore[misc]
+class Integrator(ClassifierMixin, Tunable):
     """Write `learn` and `infer`; the rest makes them a tuned scikit-learn classifier.
 
     `X` is a dict of DataFrames, one a modality, or `pd.concat(that_dict, axis=1)`.

@@ -39,7 +39,7 @@ class Learner(Tunable):
             permuted[:, column] = X[order, column]
             losses.append((whole - self.scores(permuted)).T)
         # Two random rows differ by sqrt(2) times as much as one does from the mean.
-        return np.stack(losses, axis=2) / np.sqrt(2)  # type: ignore[no-any-return]
+        return np.stack(losses, axis=2) / np.sqrt(2)
 
 
 class LinearLearner(Learner):
@@ -93,7 +93,7 @@ class Classifier(Learner):
             return evidence(self.model_.predict_proba(X), self.prior_)
         if hasattr(self.model_, "decision_function"):
             return both_sides(self.model_.decision_function(X))
-        return np.eye(len(self.prior_))[self.model_.predict(X)]  # type: ignore[no-any-return]
+        return np.eye(len(self.prior_))[self.model_.predict(X)]
 
 
 def evidence(shares: Floats, prior: Floats) -> Floats:
@@ -111,4 +111,4 @@ def both_sides(scores: Floats) -> Floats:
 def centred_indicators(y: Ints, classes: int = 0) -> Floats:
     """(rows, K) regression targets for the classes."""
     shares = np.bincount(y, minlength=classes) / len(y)
-    return (np.eye(len(shares)) - shares).astype(np.float32).take(y, axis=0)  # type: ignore[no-any-return]
+    return (np.eye(len(shares)) - shares).astype(np.float32).take(y, axis=0)

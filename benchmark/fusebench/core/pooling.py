@@ -20,7 +20,7 @@ def softmax(logits: Floats) -> Floats:
     """Over the classes of (samples, classes)."""
     by_class = np.ascontiguousarray(logits.T)
     odds = np.exp(by_class - by_class.max(axis=0))
-    return (odds / odds.sum(axis=0)).T  # type: ignore[no-any-return]
+    return (odds / odds.sum(axis=0)).T
 
 
 def centred(scores: Floats) -> Floats:
@@ -37,7 +37,7 @@ def logits(probabilities: Floats) -> Floats:
 def prior(y: Ints, classes: int) -> Floats:
     """Class frequencies; a class that is absent gets half a sample."""
     counts = np.maximum(np.bincount(y, minlength=classes), 0.5)
-    return counts / counts.sum()  # type: ignore[no-any-return]
+    return counts / counts.sum()
 
 
 def log_loss(probabilities: Floats, y: Ints) -> float:

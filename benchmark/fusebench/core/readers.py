@@ -10,7 +10,7 @@ from fusebench.arrays import Floats, Ints
 
 
 def squared_norms(rows: Floats) -> Floats:
-    return np.einsum("ij,ij->i", rows, rows)  # type: ignore[no-any-return]
+    return np.einsum("ij,ij->i", rows, rows)
 
 
 @dataclass(frozen=True, eq=False)

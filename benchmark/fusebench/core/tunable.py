@@ -24,7 +24,7 @@ Space = Mapping[str, Range | Sequence[Any]]
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 @dataclass(kw_only=True, eq=False, repr=False)
-class Tunable(BaseEstimator):  # type: ignore[misc]
+class Tunable(BaseEstimator):
     """A scikit-learn estimator whose annotated class attributes are its settings.
 
     Names that end in `_` are fitted state, not settings.

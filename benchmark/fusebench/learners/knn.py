@@ -23,7 +23,7 @@ class NearestNeighbours(DistanceLearner):
     def scores(self, X: Floats) -> Floats:
         # Rows tied with the last neighbour all vote, so that the order of the rows cannot matter.
         near = self._reach(X) + 1e-6 >= X
-        return (near @ self.labels_) / near.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return (near @ self.labels_) / near.sum(axis=1, keepdims=True)
 
     def slopes(self, X: Floats) -> Floats:
         """Of a smooth stand-in, whose votes fade over the same reach: a count has no slope."""
@@ -32,7 +32,7 @@ class NearestNeighbours(DistanceLearner):
         weights = np.exp(-beyond / reach)
         weights /= weights.sum(axis=1, keepdims=True)
         lead = self.labels_.T[:, None] - (weights @ self.labels_).T[:, :, None]
-        return -weights / reach * lead  # type: ignore[no-any-return]
+        return -weights / reach * lead
 
     def _reach(self, X: Floats) -> Floats:
         last = min(self.neighbours, X.shape[1]) - 1

@@ -30,7 +30,7 @@ class RandomForest(Learner):
         return self
 
     def scores(self, X: Floats) -> Floats:
-        return self.forest_.predict_proba(X) - self.prior_  # type: ignore[no-any-return]
+        return self.forest_.predict_proba(X) - self.prior_
 
     def contributions(self, X: Floats) -> Floats:
         import shap  # seconds to import, and nothing else needs it

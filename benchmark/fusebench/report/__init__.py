@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fusebench.files import file_name
 from fusebench.inputs import DataSummary, study_yaml
-from fusebench.run.fingerprint import digest
+from fusebench.run.fingerprint import digest, engine
 
 if TYPE_CHECKING:
     from fusebench.analysis.evidence import Evidence
@@ -31,19 +31,20 @@ def write_reports(
     shown = [
         (result.summary, result.leaderboard.to_csv(), result.splits.to_csv()) for result in results
     ]
-    key = digest("report", tasks, study_yaml(study), account, shown, bool(find_spec("umap")))
+    key = digest(engine(), tasks, study_yaml(study), account, shown, bool(find_spec("umap")))
     files: dict[str, str] | None = store.get(key) if store else None
     if files is None:
         from fusebench.report import page  # with matplotlib
 
         files = {"overview.html": page.overview(study, results)} if len(results) > 1 else {}
         for own, result in zip(evidence, results, strict=True):
-            drawn = page.report(study, data, own, result, results)
-            files |= {
-                f"{file_name(result.summary['target'])}/{name}": text
-                for name, text in drawn.items()
-            }
-        if store:
+            with result.guard("the report"):
+                drawn = page.report(study, data, own, result, results)
+                files |= {
+                    f"{file_name(result.summary['target'])}/{name}": text
+                    for name, text in drawn.items()
+                }
+        if store and not any(result.summary["failures"] for result in results):
             store.put(key, files)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -27,7 +27,7 @@ from fusebench.report.canvas import (
 SAMPLED_FEATURES = 200
 
 
-def _grid(count: int, height: float, **sharing: bool) -> tuple[Figure, list]:  # type: ignore[type-arg]
+def _grid(count: int, height: float, **sharing: bool) -> tuple[Figure, list]:
     columns = count if count <= 4 else 3
     rows = -(-count // columns)
     figure, axes = panels(0.5 + height * rows, columns, rows, **sharing)

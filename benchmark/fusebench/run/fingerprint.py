@@ -24,7 +24,22 @@ from fusebench.run.plan import Plan, Problem
 from fusebench.run.tasks import Task
 from fusebench.samples import Modality
 
-LIBRARIES = "numpy scipy pandas scikit-learn optuna torch lightgbm xgboost xgboost-cpu shap matplotlib mlflow"
+LIBRARIES = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "optuna",
+    "torch",
+    "lightgbm",
+    "xgboost",
+    "xgboost-cpu",
+    "shap",
+    "matplotlib",
+    "mlflow",
+)
+NOT_FITTING = ("analysis", "inputs", "report", "templates", "tracking")
+"""Folders whose code runs before the data is digested, or after the predictions are stored."""
 
 
 def digest(*parts: Any) -> str:
@@ -48,7 +63,7 @@ def digest(*parts: Any) -> str:
 @cache
 def versions() -> dict[str, str]:
     found = {"fusebench": fusebench.__version__, "python": platform.python_version()}
-    for name in LIBRARIES.split():
+    for name in LIBRARIES:
         try:
             found[name] = version(name)
         except PackageNotFoundError:  # xgboost goes by one name or the other
@@ -57,11 +72,12 @@ def versions() -> dict[str, str]:
 
 
 @cache
-def engine() -> str:
-    """The digest of the engine's own files, and of the libraries' versions."""
+def engine(without: tuple[str, ...] = ()) -> str:
+    """The digest of the libraries' versions and the engine's own files, less some folders."""
     root = Path(fusebench.__file__).parent
     files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".jinja"))
-    return digest(versions(), *(path.read_bytes() for path in files))
+    used = (path for path in files if path.relative_to(root).parts[0] not in without)
+    return digest(versions(), *(path.read_bytes() for path in used))
 
 
 def of_modality(modality: Modality) -> str:
@@ -160,7 +176,13 @@ class Keys:
         confounds = samples.confounds and of_modality(samples.confounds)
         settings = protocol.inner_folds, protocol.trials, protocol.seed
         return digest(
-            engine(), samples.ids, samples.present(), confounds, problem.y, problem.groups, settings
+            engine(NOT_FITTING),
+            samples.ids,
+            samples.present(),
+            confounds,
+            problem.y,
+            problem.groups,
+            settings,
         )
 
     def data(self, problem: int) -> str:

@@ -21,7 +21,7 @@ from uuid import uuid4
 
 import cloudpickle
 import joblib
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from threadpoolctl import threadpool_limits
 
 from fusebench.catalogue import find_plugins_in
@@ -77,6 +77,8 @@ def _start_process(driver: int, *arguments: Any) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops its workers itself
+    # loky takes 300 MB of growth for a leak and restarts the worker, but here it is a fold's data.
+    process_executor._MEMORY_LEAK_CHECK_DELAY = float("inf")
     threading.Thread(target=follow_driver, daemon=True).start()
     _settle_in(*arguments)
 
@@ -142,7 +144,7 @@ def _cluster(address: str, run: str, settle_in: Callable[[], None]) -> Iterator[
     except ImportError as error:
         raise InputError("--scheduler needs Dask. Install fusebench's `dask` extra.") from error
 
-    class Data(WorkerPlugin):  # type: ignore[misc]
+    class Data(WorkerPlugin):
         """The scheduler hands this to each worker once, also to one that joins later."""
 
         def setup(self, worker: Any) -> None:
@@ -156,7 +158,7 @@ def _cluster(address: str, run: str, settle_in: Callable[[], None]) -> Iterator[
             self.pool = client.get_executor(workers=[worker], allow_other_workers=True, pure=False)
 
         def submit(self, task: Task, members: dict[Task, bytes]) -> Future[Outcome | Failure]:
-            return self.pool.submit(partial(_perform, run, task, members))  # type: ignore[no-any-return]
+            return self.pool.submit(partial(_perform, run, task, members))
 
     try:
         client = Client(address, timeout=10, set_as_default=False)

@@ -56,4 +56,4 @@ def _whiten(scores: Floats, train: Ints) -> Floats:
     """Ridge whitening of the leading components, with their mean variance as the penalty."""
     scores = scores[:, :COMPONENTS].astype(float)
     variances = np.square(scores[train]).mean(axis=0)
-    return scores / np.sqrt(variances + variances.mean() + 1e-12)  # type: ignore[no-any-return]
+    return scores / np.sqrt(variances + variances.mean() + 1e-12)

@@ -70,7 +70,7 @@ class Tracker:
     def _experiment(self, name: str, root: Path | None) -> str:
         if self.client.get_experiment_by_name(name) is None:
             try:
-                location = root and local.artifact_location(root, name)
+                location = local.artifact_location(root, name) if root else None
                 self.client.create_experiment(
                     name, location, {"mlflow.experimentKind": "custom_model_development"}
                 )
@@ -134,7 +134,7 @@ class Tracker:
             path.name: path for path in folder.glob("models/*")
         }
         for method, path in models.items():
-            if path.exists():
+            if (path / "MLmodel").exists():
                 title = re.sub(r"[^\w -]", "_", f"{summary['study']}-{summary['target']}-{method}")[
                     :200
                 ]

@@ -126,7 +126,7 @@ def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
             metrics += [
                 (key, gain[key].iloc[0], 0)
                 for key in ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
-            ]  # type: ignore[call-overload]
+            ]
         about = (
             summary["failures"].get(name)
             or (type(integrator).__doc__ or "").strip().partition("\n")[0]
@@ -163,4 +163,4 @@ def _curve(table: pd.DataFrame, step: str, names: dict[str, str]) -> list[Point]
         (name, value, int(at))
         for column, name in names.items()
         for at, value in means[column].items()
-    ]  # type: ignore[call-overload]
+    ]

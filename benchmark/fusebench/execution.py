@@ -1,0 +1,126 @@
+"""One execution of a study: read, fit, judge, write, log."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import joblib
+import psutil
+from threadpoolctl import threadpool_limits
+
+from fusebench import outputs
+from fusebench.analysis.checks import coupled_rows
+from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.result import Result, Results, analyse, gather
+from fusebench.cohort import Cohort
+from fusebench.errors import InputError
+from fusebench.files import file_name
+from fusebench.inputs import load_cohort, memory_needed
+from fusebench.report import write_reports
+from fusebench.run.lanes import open_lanes
+from fusebench.run.plan import make_plan, resolve
+from fusebench.run.schedule import Schedule
+from fusebench.store import Store
+from fusebench.study import Study
+from fusebench.terminal import Terminal
+from fusebench.tracking import records
+from fusebench.tracking.ledger import Ledger
+
+if TYPE_CHECKING:
+    from fusebench.tracking.client import Tracker
+
+
+@dataclass
+class Execution:
+    study: Study
+    out: Path | None
+    jobs: int | None
+    scheduler: str | None
+    track: bool
+    store: Store | None
+    terminal: Terminal
+
+    def run(self) -> Results:
+        self._plan()
+        self.terminal.data(self.study, self.data)
+        with ExitStack() as stack:
+            scratch = Path(
+                stack.enter_context(self.store.scratch() if self.store else TemporaryDirectory())
+            )
+            targets = [problem.target.name for problem in self.plan.problems]
+            ledger = stack.enter_context(Ledger(self.study, targets)) if self.track else None
+            stack.enter_context(threadpool_limits(1))  # more threads would change how sums round
+            evidence = self._fit(scratch)
+            results = analyse(self.study, evidence)
+            if ledger or self.out:
+                with self.terminal.status("Writing the results"):
+                    self._write(scratch / "results", evidence, results)
+                    if ledger:
+                        ledger.write(partial(self._log, scratch / "results", results))
+            for result in results:
+                self.terminal.result(result)
+            self.terminal.where(self.out, logged=bool(ledger and not ledger.fault))
+        computed = len(self.schedule.needs) - self.schedule.reused
+        return Results(
+            dict(zip(targets, results, strict=True)), self.data, computed, self.schedule.reused
+        )
+
+    def _plan(self) -> None:
+        """Everything that can refuse the study, before anything is fitted or logged."""
+        methods = resolve(self.study)
+        cohort, self.data = load_cohort(self.study)
+        self.plan = make_plan(self.study, cohort, methods, save=self.track or self.out is not None)
+        self.workers = self.jobs or _affordable_workers(cohort)
+        for problem in self.plan.problems:
+            for pair in self.study.coupling:
+                coupled_rows(problem, pair)
+        try:
+            if self.out:
+                self.out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"{self.out} cannot be written: {error.strerror}. Choose another folder."
+            ) from error
+
+    def _fit(self, scratch: Path) -> list[Evidence]:
+        self.schedule = schedule = Schedule(self.plan, self.store)
+        who = (self.workers, self.scheduler) if schedule.waiting else (1, None)
+        with (
+            open_lanes(self.plan, self.study.folder.resolve(), *who, scratch) as lanes,
+            self.terminal.progress(schedule) as finished,
+        ):
+            return gather(self.plan, schedule.run(lanes, finished))
+
+    def _write(self, folder: Path, evidence: list[Evidence], results: list[Result]) -> None:
+        write_reports(
+            folder, self.study, self.data, evidence, results, self.store, self.schedule.digest()
+        )
+        for own, result in zip(evidence, results, strict=True):
+            target = folder / file_name(own.problem.target.name)
+            outputs.write_models(target, self.study, own, result)
+            outputs.write_tables(target, self.study, self.data, own, result)
+        if self.out:
+            outputs.publish(folder, self.out)
+
+    def _log(self, folder: Path, results: list[Result], tracker: Tracker) -> None:
+        for number, result in enumerate(results):
+            tracker.log(
+                result.summary,
+                records.parent(self.study, self.plan, result, self.data.notes),
+                records.children(self.plan, result),
+                folder / file_name(result.summary["target"]),
+                self.schedule.keys.data(number),
+            )
+
+
+def _affordable_workers(cohort: Cohort) -> int:
+    """One for each core, as far as the memory goes."""
+    free = psutil.virtual_memory().available
+    return max(
+        n for n in range(1, joblib.cpu_count() + 1) if n == 1 or memory_needed(cohort, n) < free
+    )

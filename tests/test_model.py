@@ -1,0 +1,144 @@
+import json
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from fusebench import InputError, load_model
+from fusebench.catalogue import available
+from support import DATA, cli, cohort, run
+
+
+def clinical(n, seed):
+    """A cohort with a confound and a text feature."""
+    study = cohort(n, seed=seed, confounds=["site"])
+    study["modalities"]["a"]["stage"] = np.where(study["samples"].y == "c1", "late", "early")
+    study["modalities"]["a"].loc[::2, "stage"] = "unsure"
+    study["samples"]["site"] = ["north", "south", "west"] * (n // 3)
+    return study
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved")
+    settings = {
+        "learners": list(available("learner")),
+        "integrators": ["stacking", "multi_encoder"],
+        "save": ["multi_encoder"],
+    }
+    run(
+        clinical(90, 0) | settings | {"protocol": {"folds": 2, "inner_folds": 2, "trials": 1}},
+        out=folder,
+    )
+    return folder / "study" / "y"
+
+
+@pytest.fixture
+def new():
+    study = clinical(90, 1)
+    rename = "new_{}".format
+    return {name: t.rename(index=rename) for name, t in study["modalities"].items()}, study[
+        "samples"
+    ].rename(index=rename)
+
+
+def test_three_ways_to_predict_agree_in_new_processes_on_shuffled_columns(saved, new):
+    tables, samples = new
+    expected = load_model(saved / "model").predict(tables, samples)
+    assert roc_auc_score(samples.y, expected.p_c1) > 0.9
+
+    samples.to_csv("samples.csv")
+    for name, table in tables.items():
+        table.assign(extra=1).sample(frac=1, axis=1).sample(frac=1).to_csv(f"{name}.csv")
+    cli(
+        "predict",
+        saved / "model",
+        "--modality",
+        "a=a.csv",
+        "--modality",
+        "b=b.csv",
+        "--samples",
+        "samples.csv",
+        "--out",
+        "cli.csv",
+    )
+    script = (
+        "import fusebench.tracking, mlflow, pandas as pd, sys\n"
+        "tables = {name: pd.read_csv(f'{name}.csv', index_col=0) for name in ('a', 'b', 'samples')}\n"
+        "mlflow.pyfunc.load_model(sys.argv[1]).predict(tables).to_csv('pyfunc.csv', index=False)"
+    )
+    subprocess.run([sys.executable, "-c", script, saved / "model"], check=True)
+    for name in ("cli.csv", "pyfunc.csv"):
+        pd.testing.assert_frame_equal(
+            pd.read_csv(name).sort_values("sample_id", ignore_index=True), expected, atol=1e-5
+        )
+
+
+def test_what_is_missing_or_was_trained_on_is_named(saved, new, caplog):
+    (tables, samples), model = new, load_model(saved / "model")
+    assert roc_auc_score(samples.y, model.predict({"a": tables["a"]}, samples).p_c1) > 0.8
+    assert caplog.messages == ["Predicting without 'b'."]
+    with pytest.raises(InputError, match="'a03'"):
+        model.predict({"a": tables["a"].drop(columns="a03")}, samples)
+    with pytest.raises(InputError, match="'site'"):
+        model.predict(tables)
+    training = clinical(90, 0)
+    model.predict(training["modalities"], training["samples"])
+    assert "90 of the 90 samples have the ids of training samples" in caplog.text
+
+
+def test_one_sample_alone_and_the_threshold(saved, new):
+    (tables, samples), model = new, load_model(saved / "model")
+    everyone = model.predict(tables, samples, threshold=True).set_index("sample_id")
+    alone = model.predict({name: table.iloc[[7]] for name, table in tables.items()}, samples)
+    assert alone.p_c1[0] == pytest.approx(everyone.p_c1.iloc[7], abs=1e-5)
+    k = model.card.classes.index(model.card.positive)
+    assert (everyone.prediction == model.card.positive).equals(
+        everyone[f"p_{model.card.positive}"] >= model.card.thresholds[k]
+    )
+
+
+def test_a_network_gives_embeddings_and_holds_no_training_rows(saved, new):
+    network = load_model(saved / "models" / "multi_encoder")
+    assert {space: t.shape for space, t in network.embeddings(*new).items()} == {
+        "joint": (90, 8),
+        "a": (90, 32),
+        "b": (90, 32),
+    }
+    assert (network.card.holds_training_rows, network.integrator.rows_) == (False, {})
+    assert load_model(saved / "model").card.holds_training_rows
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("model.json", {"format": 2}, "format 2"),
+        ("objects.json", {"object": ["planted", "Planted", {"dict": []}]}, "no installed plugin"),
+        ("objects.json", {"object": ["fusebench.core.fold", "replace", {"dict": []}]}, "no class"),
+        ("arrays.npz", "cut short", "damaged"),
+    ],
+)
+def test_a_foreign_newer_or_damaged_model_is_refused(saved, file, content, message):
+    shutil.copytree(saved / "model", "model")
+    Path("model/data", file).write_text(json.dumps(content))
+    Path("planted.py").write_text("open('imported', 'w')")
+    sys.path.append(str(Path.cwd()))
+    with pytest.raises(InputError, match=message):
+        load_model("model")
+    assert not Path("imported").exists()
+
+
+def test_models_of_format_1_predict_what_they_did():
+    with tarfile.open(DATA / "format_1" / "models.tar.xz") as archive:
+        archive.extractall(filter="data")
+    folders = sorted(Path("models").iterdir())
+    assert len(folders) == 13
+    for folder in folders:
+        found = load_model(folder).predict({"a": "a.csv", "b": "b.csv"}, "samples.csv")
+        pd.testing.assert_frame_equal(found, pd.read_csv(folder / "expected.csv"), atol=1e-4)

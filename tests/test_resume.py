@@ -1,0 +1,201 @@
+"""No finished work is lost, and none that is stale is served."""
+
+import errno
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from fusebench.errors import RunError
+from fusebench.store import Store
+from support import (
+    FUSEBENCH,
+    background,
+    cli,
+    client,
+    cohort,
+    free_port,
+    listening,
+    parents,
+    predictions_in,
+    run,
+    runs,
+    wait_for,
+    write,
+)
+
+TRIPWIRE = """
+import os, time
+from pathlib import Path
+from fusebench_integrators.averaging import Averaging
+
+class Tripwire(Averaging):
+    def learn(self, inputs, y):
+        here = Path(__file__).parent
+        try:
+            (here / "die").unlink()
+            os._exit(9)
+        except FileNotFoundError:
+            while (here / "hang").exists():
+                (here / "hanging").touch()
+                time.sleep(0.05)
+        super().learn(inputs, y)
+"""
+
+
+@pytest.fixture
+def study():
+    """A study file, with a plugin that hangs or kills its worker on request."""
+    Path("tripwire.py").write_text(TRIPWIRE)
+    sys.modules.pop("tripwire", None)
+    return write(
+        cohort(integrators=["stacking", "tripwire:Tripwire"], learners=["ridge", "lightgbm"])
+    )
+
+
+def entries():
+    return Store().size()[0]
+
+
+def same(first, second):
+    pd.testing.assert_frame_equal(first.predictions, second.predictions, check_exact=True)
+
+
+def alive(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_only_what_is_missing_is_computed():
+    first = run(cohort(), resume=True)
+    assert (first.reused, run(cohort(), resume=True).computed) == (0, 0)
+    assert (
+        run(cohort(integrators=["averaging", "stacking", "selection"]), resume=True).computed == 3
+    )
+    assert run(cohort(), resume=True, fresh=True).reused == 0
+    assert (
+        run(
+            cohort(protocol={"folds": 3, "inner_folds": 3, "trials": 2, "seed": 1}), resume=True
+        ).reused
+        == 0
+    )
+
+    edited = cohort()
+    edited["modalities"]["a"].iloc[0, 0] += 1
+    again = run(edited, resume=True)
+    assert again.reused == 6  # b's base model and baseline, in three folds
+    same(again, run(edited))
+
+
+def test_damaged_entries_are_computed_again():
+    first = run(cohort(), resume=True)
+    truncated, flipped, *_ = sorted(Path(".fusebench/results").glob("*/*"))
+    truncated.write_bytes(truncated.read_bytes()[:40])
+    flipped.write_bytes(flipped.read_bytes()[:-9] + b"?" + flipped.read_bytes()[-8:])
+    again = run(cohort(), resume=True)
+    assert again.computed == 2
+    same(first, again)
+    assert f"{first.computed} results" in cli("store", "--clear").stdout
+    assert entries() == 0
+
+
+def test_a_plugin_whose_helper_was_edited_is_run_again():
+    Path("leaning.py").write_text(
+        "import numpy as np\nfrom fusebench import LateFusion\nimport knob\n"
+        "class Leaning(LateFusion):\n"
+        "    def infer(self, inputs): return inputs.average(np.array(knob.WEIGHTS))\n"
+    )
+    study, script = (
+        write(cohort(integrators=["stacking", "leaning:Leaning"])),
+        "import fusebench; r = fusebench.run_study('study.yaml', jobs=1, track=False); print(r.computed, r.leaderboard.set_index('method').auroc[['Leaning', '%s/ridge']].nunique())",
+    )
+    for weights, modality, computed in (("[1, 0]", "a", 21), ("[0.0, 1]", "b", 3)):
+        Path("knob.py").write_text(f"WEIGHTS = {weights}")
+        assert (
+            subprocess.check_output(
+                [sys.executable, "-c", script % modality], cwd=study.parent, text=True
+            )
+            == f"{computed} 1\n"
+        )
+
+
+def test_a_run_killed_at_several_points_ends_with_the_same_results(study):
+    run(study, out="unbroken")
+    moments = [
+        lambda: entries() >= 2,
+        lambda: entries() >= 20,
+        lambda: list(Path("mlruns").glob("artifacts/*/*")),
+    ]
+    for moment in moments:
+        with background(
+            *FUSEBENCH, "run", study, "--jobs", 2, stdout=subprocess.DEVNULL
+        ) as process:
+            wait_for(moment)
+            workers = process.children(recursive=True)
+            process.kill()
+            wait_for(lambda: not alive(workers))  # noqa: B023
+    assert run(study, out="resumed", resume=True, track=True).computed == 0
+    pd.testing.assert_frame_equal(
+        predictions_in("unbroken"), predictions_in("resumed"), check_exact=True
+    )
+    statuses = [parent.info.status for parent in parents(client())]
+    assert (set(statuses[:-1]), statuses[-1]) == ({"KILLED"}, "FINISHED")
+    assert "RUNNING" not in {r.info.status for r in runs(client())}
+    assert not list(Path(".fusebench/scratch").iterdir())
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_workers_and_marks_the_run(study, sent):
+    Path("hang").touch()
+    with background(
+        *FUSEBENCH, "run", study, "--jobs", 2, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        wait_for(Path("hanging").exists)
+        workers = process.children(recursive=True)
+        process.send_signal(sent)
+        assert process.wait(60) == 130
+        wait_for(lambda: not alive(workers))
+        assert process.stderr.read() == "Stopped. Finished work is kept.\n"
+    assert [parent.info.status for parent in parents(client())] == ["KILLED"]
+    assert entries() > 0
+
+
+def test_a_worker_that_dies_is_replaced(study):
+    expected = run(study)
+    Path("die").touch()
+    same(expected, run(study, jobs=2))
+    assert not Path("die").exists()
+
+
+def test_a_dask_worker_killed_mid_run_costs_nothing(study):
+    expected, port = run(study), free_port()
+    dask, address = [sys.executable, "-m", "dask"], f"tcp://127.0.0.1:{port}"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    worker = [*dask, "worker", address, *local, "--nthreads", 1, "--no-nanny"]
+    Path("die").touch()
+    with (
+        background(*dask, "scheduler", "--port", port, *local, stderr=subprocess.DEVNULL),
+        background(*worker, stderr=subprocess.DEVNULL) as first,
+        background(*worker, stderr=subprocess.DEVNULL) as second,
+    ):
+        wait_for(lambda: listening(port))
+        same(expected, run(study, scheduler=address))
+        assert {first.poll(), second.poll()} == {9, None}
+
+
+def test_a_full_disk_gives_a_message_and_keeps_what_was_finished(monkeypatch):
+    write_bytes = Path.write_bytes
+
+    def filling(path, data):
+        if entries() == 5:
+            write_bytes(path, data[:10])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write_bytes(path, data)
+
+    with monkeypatch.context() as patch, pytest.raises(RunError, match="The disk is full"):
+        patch.setattr(Path, "write_bytes", filling)
+        run(cohort(), resume=True)
+    assert entries() == run(cohort(), resume=True).reused == 5
