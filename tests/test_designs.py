@@ -54,8 +54,8 @@ def test_the_availability_pattern_does_not_pass_for_a_gain():
     s = Simulator(400)
     y = s.labels()
     b = s.table(s.noise(10), keep=s.rng.random(400) < np.where(y, 0.9, 0.3))
-    results = run(s.study({"a": s.planted(y, 10, 3, 0.4), "b": b}, y=y) | QUICK)
-    assert scores(results)["stacking"] > scores(results)["single:a"] + 0.05
+    results = run(s.study({"a": s.planted(y, 10, 3, 0.4), "b": b}, y=y) | QUICK | {"primary": "averaging"})
+    assert scores(results)["averaging"] > scores(results)["single:a"] + 0.05
     assert results.summary["verdict"] != "fusion_wins"
     assert any("predicts its label by itself" in remark for remark in results.summary["remarks"])
     assert results.leaderboard.set_index("method").n[["stacking", "single:b"]].tolist() == [

@@ -18,7 +18,7 @@ def test_the_guide_s_code_runs_in_workers_beside_a_study():
     for name, code in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", guide, re.DOTALL):
         Path(name).write_text(code)
     listed = re.search(r"```yaml\n(integrators:.*?)```", guide, re.DOTALL)[1]
-    study = cohort()
+    study = cohort(shift=1.5)
     del study["integrators"], study["learners"]
     path = write(study)
     path.write_text(path.read_text() + listed)

@@ -133,7 +133,7 @@ def test_an_awkward_cohort_just_works():
 
 
 def test_one_modality_gives_scores_and_no_verdict():
-    study = cohort()
+    study = cohort(shift=1.5)
     results = run(study | {"modalities": {"a": study["modalities"]["a"]}}, out="out")
     assert (results.summary["verdict"], results.summary["failures"]) == (None, {})
     assert scores(results)["stacking"] > 0.75

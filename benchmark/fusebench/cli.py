@@ -14,6 +14,7 @@ from typer import Argument, Option
 from fusebench import __version__
 from fusebench.bundled import DEFAULT, bundled, locate
 from fusebench.errors import InputError, RunError
+from fusebench.run.startup import collect_garbage_rarely
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -51,6 +52,7 @@ def main(
     ] = False,
 ) -> None:
     """Does combining modalities predict better than the best one alone?"""
+    collect_garbage_rarely()
 
 
 @app.command()

@@ -5,6 +5,12 @@ from typing import Any
 
 from fusebench.stats.verdict import LEVEL
 
+STABILITY = {
+    True: "The gain is stable: it is there in most folds, and whichever fold is dropped.",
+    False: "The gain is not stable: it rests on few folds.",
+    None: "A single hold-out cannot show whether the gain is stable.",
+}
+
 
 def p_text(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
@@ -12,49 +18,40 @@ def p_text(p: float) -> str:
 
 def headline(s: dict[str, Any]) -> str:
     """One sentence, from a summary."""
-    start = "On simulated data: " if s["simulated"] else ""
+    return "On simulated data: " * s["simulated"] + _verdict(s)
+
+
+def _verdict(s: dict[str, Any]) -> str:
+    if len(s["modalities"]) == 1:
+        return "No verdict: the study has one modality."
     if s["verdict"] is None:
-        cause = (
-            "the study has one modality"
-            if len(s["modalities"]) == 1
-            else "a method that it rests on failed"
-        )
-        return f"{start}No verdict: {cause}."
-    best = s["best_single"].partition(":")[2]
+        return "No verdict: a method that it rests on failed."
     if s["delta_auroc"] is None:
-        return f"{start}Inconclusive: no two samples of different classes share a fold, modalities and confounds."
+        return "Inconclusive: no two samples of different classes are alike in fold and confounds."
     gain = (
-        f"{s['primary']} differs from the best single modality, {best}, by {s['delta_auroc']:+.3f} AUROC "
-        f"(95% CI {s['ci_low']:+.3f} to {s['ci_high']:+.3f}, one-sided {p_text(s['p_adjusted'])})"
+        f"the gain of {s['primary']} over the best single modality, "
+        f"{s['best_single'].partition(':')[2]}, is {s['delta_auroc']:+z.3f} AUROC (95% CI "
+        f"{s['ci_low']:+z.3f} to {s['ci_high']:+z.3f}, one-sided {p_text(s['p_adjusted'])})"
     )
-    return (
-        start
-        + {
-            "fusion_wins": f"Fusion wins: {gain}.".replace("differs from", "beats", 1),
-            "no_useful_gain": f"No useful gain: {gain}, and a gain of {s['margin']:g} is ruled out.",
-            "inconclusive": f"Inconclusive: {gain}.",
-        }[s["verdict"]]
-    )
+    return {
+        "fusion_wins": f"Fusion wins: {gain}.",
+        "no_useful_gain": f"No useful gain: {gain}, and a gain of {s['margin']:g} is ruled out.",
+        "inconclusive": f"Inconclusive: {gain}.",
+    }[s["verdict"]]
 
 
 def remarks(s: dict[str, Any]) -> Iterator[str]:
     if s["verdict"] == "inconclusive" and s["detectable_gain"]:
-        settle = (
-            f"; roughly {s['samples_needed']:,} samples would settle it"
-            if s["samples_needed"]
-            else ""
+        needed = s["samples_needed"]
+        yield f"This cohort could have detected a gain of about {s['detectable_gain']:.3f}" + (
+            f"; roughly {needed:,} samples would settle it." if needed else "."
         )
-        yield f"This cohort could have detected a gain of about {s['detectable_gain']:.3f}{settle}."
         if s["ci_high"] < s["margin"]:
-            yield f"Allowing for the luck of training, a gain of up to {s['upper_bound']:.3f} is not ruled out."
+            yield f"Allowing for the luck of training, the gain may reach {s['upper_bound']:.3f}."
     if s["verdict"] == "no_useful_gain":
         yield "That describes this method at this cohort size, not the assays themselves."
     if s["verdict"] == "fusion_wins":
-        yield {
-            True: "The gain is stable: it is there in most folds, and whichever fold is dropped.",
-            False: "The gain is not stable: it rests on few folds.",
-            None: "A single hold-out cannot show whether the gain is stable.",
-        }[s["stable"]]
+        yield STABILITY[s["stable"]]
     if (p := s["pattern_p_value"]) is not None and p < LEVEL:
         yield (
             f"Which modalities a sample has predicts its label by itself ({p_text(p)}). "
@@ -63,12 +60,14 @@ def remarks(s: dict[str, Any]) -> Iterator[str]:
     if (subset := s["smallest_subset"]) and len(subset["modalities"]) < len(s["modalities"]):
         yield (
             f"The smallest set of modalities within {s['margin']:g} AUROC of all of them was "
-            f"{' + '.join(subset['modalities'])} in {subset['chosen_in']} of {subset['folds']} folds."
+            f"{' + '.join(subset['modalities'])}, in {subset['chosen_in']} of {subset['folds']} "
+            "folds."
         )
     if chance := s["chance"]:
         yield (
-            f"Against chance: AUROC {chance['auroc']:.3f}, and {chance['null_mean']:.3f} on average over "
-            f"{chance['permutations']} label permutations ({p_text(chance['p_value'])})."
+            f"Against chance: AUROC {chance['auroc']:.3f}, and on average "
+            f"{chance['null_mean']:.3f} over {chance['permutations']} label permutations "
+            f"({p_text(chance['p_value'])})."
         )
     for pair in s["coupling"]:
         yield (
@@ -76,9 +75,8 @@ def remarks(s: dict[str, Any]) -> Iterator[str]:
             f"{pair['correlation']:.2f} ({p_text(pair['p_adjusted'])})."
         )
     if s["escalate"]:
-        yield "Joint models are worth trying" + (
-            f": the next step is {s['next_step']}." if s["next_step"] else "."
-        )
+        step = s["next_step"]
+        yield "Joint models are worth trying" + (f": the next step is {step}." if step else ".")
     elif s["verdict"] == "fusion_wins" and s["stable"]:
         yield "Joint models are not called for yet: fusion wins stably on this target alone."
     elif s["verdict"]:

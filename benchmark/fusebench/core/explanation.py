@@ -1,5 +1,6 @@
 """A fitted integrator's attributions on held-out samples, in the original features."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from fusebench.core import attribution
 from fusebench.core.inputs import Inputs
 from fusebench.core.integrator import Integrator
 from fusebench.core.pooling import centred, logits
+from fusebench.core.preparation import Scaler
 from fusebench.core.readers import Columns, Distances, Projection
 from fusebench.samples import Samples
 
@@ -25,21 +27,24 @@ def explain(model: Integrator, samples: Samples) -> dict[str, Floats]:
     }
     for member, weight in zip(model.members_, member_weights(model, inputs), strict=True):
         if weight > 1e-6:
-            rows = model.prepared(samples, member.modality)
-            columns[member.modality] += weight * samples.memo(
-                ("explained", member), lambda: member.explain(*rows)
-            )
+            own = partial(member.explain, *model.prepared(samples, member.modality))
+            columns[member.modality] += weight * samples.memo(("explained", member), own)
     if model.readers_:
         for name, direct in _through_blocks(model, samples, inputs).items():
             columns[name] += direct
-    found = {}
-    for m, (name, preparation) in enumerate(model.preparations_.items()):
-        scaler = preparation.scaler
-        found[name] = np.zeros((len(scaler.features), 1 + inputs.classes), np.float32)
-        np.add.at(found[name], scaler.source, columns[name] * inputs.present[:, m].mean())
-        found[name][scaler.source[len(scaler.source) - len(scaler.categories) :], 1:] = (
-            0  # unordered
-        )
+    return {
+        name: _by_feature(preparation.scaler, columns[name] * np.float32(share))
+        for (name, preparation), share in zip(model.preparations_.items(), inputs.present.mean(axis=0), strict=True)
+    }
+
+
+def _by_feature(scaler: Scaler, columns: Floats) -> Floats:
+    """A text feature has no direction. Its categories' contributions partly cancel, so they add in
+    squares: a plain sum would rank it by its number of categories."""
+    numeric = len(scaler.source) - len(scaler.categories)
+    found = np.zeros((len(scaler.features), columns.shape[1]), np.float32)
+    found[:, 0] = np.sqrt(np.bincount(scaler.source, columns[:, 0] ** 2, len(found)))
+    found[scaler.source[:numeric]] = columns[:numeric]
     return found
 
 

@@ -1,3 +1,4 @@
+import warnings
 from typing import Self
 
 import numpy as np
@@ -33,7 +34,8 @@ class RandomForest(Learner):
         return self.forest_.predict_proba(X) - self.prior_
 
     def contributions(self, X: Floats) -> Floats:
-        import shap  # seconds to import, and nothing else needs it
+        with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):
+            import shap  # seconds to import, and nothing else needs it
 
         values = shap.TreeExplainer(self.forest_).shap_values(X, check_additivity=False)
         return np.moveaxis(values, 2, 0)

@@ -26,7 +26,7 @@ def top_features(result: Result, palette: Palette) -> Figure | None:
     drawn = bars.barh(
         rows, top.importance, color=[palette.modalities[name] for name in top.modality]
     )
-    bars.bar_label(drawn, [f" {share:.0%}" for share in top.stability], fontsize=7.5)
+    bars.bar_label(drawn, [f"{share:.0%}" for share in top.stability], fontsize=7.5, padding=3)
     bars.set(
         title="Importance",
         xlabel="Mean |contribution| to log-odds",

@@ -35,7 +35,7 @@ TEMPLATES = Environment(
 TEMPLATES.filters |= {
     "cell": _cell,
     "p": lambda value: "" if value is None else p_text(value).removeprefix("p ").removeprefix("= "),
-    "signed": lambda value: "" if pd.isna(value) else f"{value:+.3f}",
+    "signed": lambda value: "" if pd.isna(value) else f"{value:+z.3f}",
     "learners_of": lambda modality, learners: ", ".join(learners[modality]),
     "file_name": file_name,
     "base64": lambda text: b64encode(text.encode()).decode(),

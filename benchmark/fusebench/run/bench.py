@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 import traceback
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -159,10 +158,7 @@ class Bench:
         if len(some) > EXPLAINED_ROWS:
             chosen = np.random.default_rng(self.fold.seed).permutation(len(some))[:EXPLAINED_ROWS]
             some = self.held.memo("explained", lambda: self.held[chosen])
-        with warnings.catch_warnings(
-            action="ignore", category=PendingDeprecationWarning
-        ):  # shap's import
-            outcome = replace(outcome, attributions=explain(model, some))
+        outcome = replace(outcome, attributions=explain(model, some))
         assert self.place is not None
         if self.place[1:] == (0, 0) and (held := model.embeddings(self.held)):
             # One fitted model only: the spaces of different folds are not comparable.

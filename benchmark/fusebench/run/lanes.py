@@ -7,9 +7,7 @@ it can, since the worker behind it holds that fold's prepared data.
 from __future__ import annotations
 
 import os
-import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -21,13 +19,14 @@ from uuid import uuid4
 
 import cloudpickle
 import joblib
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
 from fusebench.catalogue import find_plugins_in
 from fusebench.errors import InputError, RunError
 from fusebench.run.bench import Bench
 from fusebench.run.plan import Plan, Problem
+from fusebench.run.startup import start_worker
 from fusebench.run.tasks import Failure, Outcome, Task
 
 ONE_THREAD = dict.fromkeys(
@@ -68,19 +67,6 @@ def _settle_in(run: str, folder: Path, plan: bytes, problems: list[Problem] | Pa
 def _perform(run: str, task: Task, members: dict[Task, bytes]) -> Outcome | Failure:
     with _BUSY:
         return _BENCHES[run].perform(task, members)
-
-
-def _start_process(driver: int, *arguments: Any) -> None:
-    def follow_driver() -> None:
-        while os.getppid() == driver:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops its workers itself
-    # loky takes 300 MB of growth for a leak and restarts the worker, but here it is a fold's data.
-    process_executor._MEMORY_LEAK_CHECK_DELAY = float("inf")
-    threading.Thread(target=follow_driver, daemon=True).start()
-    _settle_in(*arguments)
 
 
 class Process:
@@ -126,10 +112,8 @@ def open_lanes(
     joblib.dump(plan.problems, data := scratch / "problems")
     # The driver too reads the one copy that the workers map.
     plan.problems[:] = joblib.load(data, mmap_mode="r")
-    processes = [
-        Process(run, partial(_start_process, os.getpid(), run, folder, light, data))
-        for _ in range(jobs)
-    ]
+    settle_in = cloudpickle.dumps(partial(_settle_in, run, folder, light, data))
+    processes = [Process(run, partial(start_worker, os.getpid(), settle_in)) for _ in range(jobs)]
     try:
         yield [*processes]
     finally:
