@@ -54,7 +54,9 @@ def test_the_availability_pattern_does_not_pass_for_a_gain():
     s = Simulator(400)
     y = s.labels()
     b = s.table(s.noise(10), keep=s.rng.random(400) < np.where(y, 0.9, 0.3))
-    results = run(s.study({"a": s.planted(y, 10, 3, 0.4), "b": b}, y=y) | QUICK | {"primary": "averaging"})
+    results = run(
+        s.study({"a": s.planted(y, 10, 3, 0.4), "b": b}, y=y) | QUICK | {"primary": "averaging"}
+    )
     assert scores(results)["averaging"] > scores(results)["single:a"] + 0.05
     assert results.summary["verdict"] != "fusion_wins"
     assert any("predicts its label by itself" in remark for remark in results.summary["remarks"])
@@ -137,3 +139,34 @@ def test_brca_is_as_its_data_card_says():
         "Normal": 34,
     }
     assert [len(m.features) for m in cohort.samples.modalities.values()] == [6, 1000, 503, 1000]
+
+
+def test_a_modality_that_no_fold_can_both_train_and_test_rules_nothing_out():
+    study = cohort(150, protocol={"test_column": "set", "inner_folds": 3})
+    study["samples"]["set"] = ["train"] * 100 + ["test"] * 50
+    b = study["modalities"]["b"]
+    study["modalities"]["b"] = b[:100]
+    assert run(study).summary["verdict"] == "inconclusive"
+    study["modalities"]["b"] = b[100:]
+    results = run(study | {"integrators": ["stacking", "multi_encoder"], "explain": True})
+    assert (results.summary["failures"], scores(results)["single:b"]) == ({}, 0.5)
+
+
+def test_one_subject_with_two_labels_leaves_the_others_free_to_be_permuted():
+    study = cohort(80, shift=1.5, groups="subject", permutations=19)
+    samples = study["samples"].sort_values("y").assign(subject=(np.arange(80) + 1) // 2)
+    chance = run(study | {"samples": samples}).summary["chance"]
+    assert chance["null_mean"] == pytest.approx(0.5, abs=0.06)
+    assert chance["p_value"] == 0.05
+
+
+def test_small_batches_are_no_coupling():
+    s, batch = Simulator(120), np.arange(120) // 3
+    modalities = {m: s.noise(20) + 2 * s.noise(20)[batch] for m in "ab"}
+    study = s.study(modalities, y=s.labels(), batch=[f"b{i}" for i in batch]) | QUICK
+    assert (
+        run(study | {"confounds": ["batch"], "coupling": [["a", "b"]]}).summary["coupling"][0][
+            "p_value"
+        ]
+        > 0.05
+    )

@@ -86,7 +86,9 @@ def test_integrated_gradients_equal_captum_s_and_are_complete():
         for block, slopes in zip(inputs.blocks, model.model_.slopes(inputs), strict=True)
     )
     change = (logits(*z) - logits(*(0 * own for own in z))).detach().numpy().T
-    assert model.calibration_.slope * ours == pytest.approx(change, abs=0.02 * float(np.abs(change).max()))
+    assert model.calibration_.slope * ours == pytest.approx(
+        change, abs=0.02 * float(np.abs(change).max())
+    )
 
     theirs = np.stack(
         [

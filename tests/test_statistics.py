@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 from sklearn import metrics as sk
 
 from fusebench import InputError, Pool
@@ -176,3 +176,21 @@ def test_the_pool_finds_the_constrained_minimum():
         expected[:3], abs=2e-3
     )
     assert expected[2] == 0
+
+
+def test_knowing_a_stratum_s_class_frequencies_is_no_gain():
+    rng, y = np.random.default_rng(0), np.arange(400) % 2 + 1  # class 0 is absent here
+    baseline = softmax(
+        -(((y + rng.normal(size=400))[None, :, None] - np.arange(3)) ** 2) / 2, axis=2
+    )
+    informed = softmax(np.log(baseline) + np.array([-6, 0, 0]), axis=2)
+    frame = y, np.arange(400), np.zeros((1, 400, 3), int)
+    assert Design(*frame).auroc(informed, baseline).value > 0.03
+    assert Design(*frame, levelled=True).auroc(informed, baseline).value == pytest.approx(
+        0, abs=1e-3
+    )
+
+
+def test_a_few_pairs_that_agree_rule_nothing_out():
+    for pairs, outcome in ((25, "inconclusive"), (2500, "no_useful_gain")):
+        assert decide({"a": Estimate(0, 0, 30, 40, pairs)}, 1, 0.02, 1, 40).outcome == outcome

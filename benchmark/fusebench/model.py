@@ -21,6 +21,7 @@ from fusebench.core.integrator import Integrator
 from fusebench.core.preparation import Scaler
 from fusebench.errors import InputError, some
 from fusebench.inputs import load_new_samples
+from fusebench.inputs.ids import IdRule
 from fusebench.samples import Samples
 
 FORMAT = 1
@@ -108,17 +109,29 @@ class Model:
         )
         if absent := preparations.keys() - tables.keys():
             log.warning("Predicting without %s.", some(sorted(absent)))
-        trained = set(card.training_ids)
-        if seen := [sample for sample in found.ids if id_digest(sample) in trained]:
-            log.warning(
-                "%d of the %d samples have the ids of training samples, so their predictions are optimistic: %s.",
-                *(len(seen), len(found), some(seen)),
-            )
+        self._point_out(found, scalers)
         first = next(iter(tables.values()))
         if isinstance(first, pd.DataFrame):  # as they came, for callers who go by position
-            order = pd.Index(first.index.astype(str)).get_indexer(found.ids)
-            found = found[np.argsort(np.where(order < 0, len(first), order), kind="stable")]
+            key = IdRule(card.id_pattern).key
+            place = {key(str(name)): at for at, name in enumerate(first.index)}
+            order = [place.get(key(name), len(first)) for name in found.ids]
+            found = found[np.argsort(order, kind="stable")]
         return found
+
+    def _point_out(self, samples: Samples, confounds: list[Scaler]) -> None:
+        trained = set(self.card.training_ids)
+        if seen := [sample for sample in samples.ids if id_digest(sample) in trained]:
+            log.warning(
+                f"{len(seen)} of the {len(samples)} samples have the ids of training samples, so "
+                f"their predictions are optimistic: {some(seen)}."
+            )
+        if samples.confounds:
+            table = samples.confounds.filled()
+            if unknown := sorted({name for scaler in confounds for name in scaler.unknown(table)}):
+                log.warning(
+                    f"Where {some(unknown)} is blank or a new category, it is taken as average, "
+                    "so its effect is not removed."
+                )
 
     def _parts(self, samples: Samples) -> Iterator[Samples]:
         step = max(

@@ -89,7 +89,7 @@ class Samples:
         Samples come in the order in which they first appear. Arrays are indexed by row number.
         `confounds`, indexed like the rest, are to be removed from every modality.
         """
-        if isinstance(X, Samples):
+        if isinstance(X, Samples) and confounds is None:
             return X
         if isinstance(X, pd.DataFrame) and X.columns.nlevels == 2:
             X = {name: X[name] for name in X.columns.unique(level=0)}
@@ -109,6 +109,8 @@ class Samples:
                 raise InputError(f"The sample ids {some(repeated)} are repeated. Keep one of each.")
             return Modality.from_frame(frame if frame.index.equals(ids) else frame.reindex(ids))
 
+        if confounds is not None and len(lacking := ids.difference(pd.DataFrame(confounds).index)):
+            raise InputError(f"The confounds lack the samples {some(lacking)}. Index them like X.")
         table = None if confounds is None else aligned(pd.DataFrame(confounds))
         removed = () if table is None else tuple(table.features)
         modalities = {n: replace(aligned(frames[n]), confounds=removed) for n in sorted(frames)}

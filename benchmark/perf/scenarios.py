@@ -80,6 +80,23 @@ def informative_missingness(s: Simulator) -> Settings:
     return s.study({"a": s.planted(y, WIDTH, 4, SHIFT), "b": b}, y=y)
 
 
+def a_class_lacks_a_modality(s: Simulator) -> Settings:
+    """With ordered classes, knowing that one is ruled out helps to tell the middle one."""
+    y, a = s.labels((1, 2, 1)), s.noise(WIDTH)
+    a[:, 0] += 1.2 * y
+    b = s.table(s.noise(WIDTH), keep=s.rng.random(s.n) < y / 2)
+    return s.study({"a": a, "b": b}, y=y)
+
+
+def curved_confound(s: Simulator) -> Settings:
+    age = s.rng.normal(size=s.n)
+    y = (1.2 * (age**2 - 1) + s.rng.logistic(size=s.n) > 0).astype(int)
+    b = s.noise(WIDTH) + 0.3 * age[:, None] ** 2
+    return s.study({"a": s.planted(y, WIDTH, 4, SHIFT), "b": b}, y=y, age=age) | {
+        "confounds": ["age"]
+    }
+
+
 def _signal_beside(s: Simulator, shares: tuple[float, ...], shift: float = 0) -> Settings:
     y = s.labels(shares)
     return s.study({"a": s.planted(y, WIDTH, 4, SHIFT), "b": s.planted(y, WIDTH, 4, shift)}, y=y)
@@ -110,6 +127,8 @@ SCENARIOS = {
     "leave one site out": Scenario(leave_one_site_out, LINEAR),
     "repeated samples": Scenario(repeated_samples, LINEAR),
     "informative missingness": Scenario(informative_missingness, LINEAR),
+    "three classes, one lacking a modality": Scenario(a_class_lacks_a_modality, LINEAR),
+    "risk U-shaped in age": Scenario(curved_confound, LINEAR),
     "10% prevalence": Scenario(lambda s: _signal_beside(s, (0.9, 0.1)), LINEAR),
     "five classes": Scenario(lambda s: _signal_beside(s, (1,) * 5), LINEAR),
     "five repeats": Scenario(lambda s: no_signal(s) | {"protocol": {"repeats": 5}}, LINEAR),

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from fusebench.analysis.evidence import Evidence
+from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import Preparation
 from fusebench.core.seeds import derive
 from fusebench.core.splits import stratified
@@ -14,6 +15,7 @@ from fusebench.core.view import Prepared, View
 from fusebench.errors import InputError
 from fusebench.run.permutation import permuted_labels
 from fusebench.run.plan import Problem
+from fusebench.samples import Samples
 from fusebench.stats.auroc import independent
 from fusebench.stats.coupling import coupling_test, permutation_p_value
 from fusebench.stats.verdict import holm
@@ -55,7 +57,7 @@ def pattern_p_value(evidence: Evidence) -> float | None:
     return float(chi2_contingency(table).pvalue) if min(table.shape) > 1 else None
 
 
-def _one_row_a_group(problem: Problem, rows: Any) -> Any:
+def _one_row_a_group(problem: Problem, rows: Ints) -> Ints:
     return (
         rows
         if problem.groups is None
@@ -63,7 +65,7 @@ def _one_row_a_group(problem: Problem, rows: Any) -> Any:
     )
 
 
-def coupled_rows(problem: Problem, pair: tuple[str, str]) -> Any:
+def coupled_rows(problem: Problem, pair: tuple[str, str]) -> Ints:
     rows = _one_row_a_group(problem, np.flatnonzero(problem.samples.present(pair).all(axis=1)))
     if len(rows) < COUPLED_SAMPLES:
         raise InputError(
@@ -75,26 +77,38 @@ def coupled_rows(problem: Problem, pair: tuple[str, str]) -> Any:
 
 def coupling(problem: Problem, pairs: list[tuple[str, str]], seed: int) -> pd.DataFrame:
     """Regularised CCA for each pair of modalities, once their confounds are removed."""
-    results = []
-    for pair in pairs:
-        samples = problem.samples[coupled_rows(problem, pair)]
-        unlabelled = np.zeros(len(samples), int)
-        splits = stratified(unlabelled, samples.present(pair), None, 5, derive(seed, "coupling"))
-        scores: dict[str, list[Any]] = {name: [] for name in pair}
-        for name, (train, _) in ((name, split) for name in pair for split in splits):
-            prepared, own = Prepared(*Preparation.fit(samples[train], name)), np.arange(len(train))
-            reader = View(prepared, own, own[:0], unlabelled[train]).read("components").reader
-            scores[name].append(reader(prepared.preparation.transform(samples), prepared.values))
-        correlation, p_value = coupling_test(
-            scores[pair[0]], scores[pair[1]], splits, derive(seed, *pair)
+    results: list[dict[str, Any]] = []
+    for first, second in pairs:
+        samples = problem.samples[coupled_rows(problem, (first, second))]
+        cells, own_seed = _cells(samples), derive(seed, "coupling", first, second)
+        splits = stratified(cells, samples.present(), None, 5, own_seed)
+        a, b = (
+            [_components(samples, name, train) for train, _ in splits] for name in (first, second)
         )
+        correlation, p_value = coupling_test(a, b, splits, cells, own_seed)
         results.append(
             {
-                "first": pair[0],
-                "second": pair[1],
+                "first": first,
+                "second": second,
                 "n": len(samples),
                 "correlation": correlation,
                 "p_value": p_value,
             }
         )
     return pd.DataFrame(results).assign(p_adjusted=holm([row["p_value"] for row in results]))
+
+
+def _cells(samples: Samples) -> Ints:
+    """A code for each combination of the categorical confounds."""
+    if samples.confounds is None or not samples.confounds.levels:
+        return np.zeros(len(samples), int)
+    text = np.flatnonzero([name in samples.confounds.levels for name in samples.confounds.features])
+    codes = np.nan_to_num(samples.confounds.filled().read(text), nan=-1)
+    return np.unique(codes, axis=0, return_inverse=True)[1].ravel()
+
+
+def _components(samples: Samples, modality: str, train: Ints) -> Floats:
+    """Every sample's scores on the principal components of the `train` rows."""
+    prepared, own = Prepared(*Preparation.fit(samples[train], modality)), np.arange(len(train))
+    reader = View(prepared, own, own[:0], 0 * own).read("components").reader
+    return reader(prepared.preparation.transform(samples), prepared.values)

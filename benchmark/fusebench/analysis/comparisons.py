@@ -21,6 +21,9 @@ def gains(
 ) -> dict[str, Estimate]:
     """Over each single modality, on the samples that have it, within the (repeats, samples) `among`."""
     own = evidence.records[method].probabilities
+    fused = evidence.problem.samples.present(evidence.plan.modalities).sum(axis=1) > 1
+    if not (fused & (evidence.problem.folds >= 0)).any():  # fusion was never put to the test
+        among = np.zeros(own.shape[:2], bool)
     if among is not None:
         own = np.where(among[:, :, None], own, np.nan)
     return {

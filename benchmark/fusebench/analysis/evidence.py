@@ -61,6 +61,8 @@ class Evidence:
                 permuted[task.permutation][task.place] = outcome
             elif task.place.fold is not None and task.modality != CONFOUNDS:
                 folds[task.method][task.place] = outcome
+                if outcome.fault:
+                    failures.setdefault(f"{task.method} (explanation)", outcome.fault)
 
         def record(role: str, own: dict[Place, Outcome]) -> Record:
             shape = 2, len(problem.splits), len(problem.y), problem.classes
@@ -117,4 +119,4 @@ class Evidence:
             problem.classes,
             confounded.probabilities if confounded else None,
         )
-        return Design(problem.y, groups, layers)
+        return Design(problem.y, groups, layers, bool(confounded or self.patterns.any()))

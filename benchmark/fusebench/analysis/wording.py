@@ -27,11 +27,12 @@ def _verdict(s: dict[str, Any]) -> str:
     if s["verdict"] is None:
         return "No verdict: a method that it rests on failed."
     if s["delta_auroc"] is None:
-        return "Inconclusive: no two samples of different classes are alike in fold and confounds."
+        return "Inconclusive: no pair of comparable held-out samples puts fusion to the test."
     gain = (
         f"the gain of {s['primary']} over the best single modality, "
         f"{s['best_single'].partition(':')[2]}, is {s['delta_auroc']:+z.3f} AUROC (95% CI "
-        f"{s['ci_low']:+z.3f} to {s['ci_high']:+z.3f}, one-sided {p_text(s['p_adjusted'])})"
+        f"{s['ci_low']:+z.3f} to {s['ci_high']:+z.3f}; one-sided test against every modality: "
+        f"{p_text(s['p_adjusted'])})"
     )
     return {
         "fusion_wins": f"Fusion wins: {gain}.",

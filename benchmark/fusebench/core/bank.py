@@ -11,7 +11,7 @@ import numpy as np
 from fusebench.arrays import Floats, Ints
 from fusebench.core import attribution
 from fusebench.core.learner import DistanceLearner, Learner, LinearLearner
-from fusebench.core.pooling import Calibration, prior
+from fusebench.core.pooling import Calibration, logits, prior, softmax
 from fusebench.core.readers import Columns, Distances, Projection, Reader
 from fusebench.core.tuning import Search, tune
 from fusebench.core.view import Kind, Reading, View
@@ -30,6 +30,8 @@ class Member:
     """The classes that the model was trained on."""
     calibration: Calibration
     prior: Floats
+    """Its typical vote, the mean of its out-of-fold log-odds. Evidence is measured from here, so
+    that on average a vote says no more than its absence does."""
 
     @property
     def name(self) -> str:
@@ -47,7 +49,7 @@ class Member:
         whole = np.zeros((z.shape[1], 1 + len(self.prior)), np.float32)
         if model is None or not len(z):
             return whole
-        index = np.arange(z.shape[1])
+        index: Ints = np.arange(z.shape[1])
         if isinstance(reader, Projection):
             own = attribution.of_weights(z, reader.weights)
         elif isinstance(reader, Distances):
@@ -61,7 +63,7 @@ class Member:
             assert isinstance(reader, Columns)
             index = reader.index
             own = attribution.summarise(z[:, index], model.contributions(z[:, index]))
-        whole[np.ix_(index, [0, *self.seen + 1])] = self.calibration.slope * own
+        whole[np.ix_(index, np.r_[0, self.seen + 1])] = self.calibration.slope * own
         return whole
 
 
@@ -119,7 +121,8 @@ def fit_member(
         reader = Projection(reader.back(model.weights_, whole.prepared.values))
         model.weights_ = np.eye(len(seen))
     assert best.calibration is not None
-    member = Member(modality, name, model, reader, seen, best.calibration, base)
+    typical = softmax(logits(oof).mean(axis=0))
+    member = Member(modality, name, model, reader, seen, best.calibration, typical)
     return Entry(member, oof, search, process_time() - started)
 
 

@@ -34,7 +34,9 @@ def explain(model: Integrator, samples: Samples) -> dict[str, Floats]:
             columns[name] += direct
     return {
         name: _by_feature(preparation.scaler, columns[name] * np.float32(share))
-        for (name, preparation), share in zip(model.preparations_.items(), inputs.present.mean(axis=0), strict=True)
+        for (name, preparation), share in zip(
+            model.preparations_.items(), inputs.present.mean(axis=0), strict=True
+        )
     }
 
 

@@ -25,7 +25,7 @@ class Inputs:
     A member that lacks its modality votes its prior. There are no members unless `uses_bank`.
     """
     priors: Floats
-    """(members, classes): the class frequencies that each member was trained on."""
+    """(members, classes): each member's typical vote."""
     owners: Ints
     """(members,): each member's modality, as a column of `present`."""
 

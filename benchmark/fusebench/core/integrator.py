@@ -125,7 +125,7 @@ class Integrator(ClassifierMixin, Tunable):
         self.__dict__ = dict(settings)
         self.modalities_ = fold.modalities
         template = self.having(seed=derive(fold.seed, self.seed))
-        usable = fold.samples.present(fold.modalities).any(axis=1)
+        usable: Any = fold.samples.present(fold.modalities).any(axis=1)
         splits = [[rows[usable[rows]] for rows in split] for split in fold.inner]
         shown: dict[int, tuple[int | None, Inputs, Inputs]] = {}
 
@@ -151,7 +151,10 @@ class Integrator(ClassifierMixin, Tunable):
         final = template.having(**best.params)
         final.recall(best.models)
         inputs, _, readers = final._show(fold, None)
-        final.learn(inputs, fold.y[usable])
+        # A baseline's modality may have been run at the held-out site alone.
+        self.learnt_ = len(np.unique(fold.y[usable])) > 1
+        if self.learnt_:
+            final.learn(inputs, fold.y[usable])
         if final.entry_ is not None:
             for m, (name, weights) in enumerate(zip(fold.modalities, final.entry_, strict=True)):
                 reader = readers[m]
@@ -159,7 +162,7 @@ class Integrator(ClassifierMixin, Tunable):
                 readers[m] = Projection(reader.back(weights, fold.prepared(name).values))
 
         # `learn`'s own state is readable here too; the settings stay as given, as `clone` needs.
-        vars(self).update({k: v for k, v in vars(final).items() if k.endswith("_")})
+        self.__dict__.update({k: v for k, v in vars(final).items() if k.endswith("_")})
         self.model_ = final
         self.classes_ = np.arange(fold.classes)
         self.search_: Search = search
@@ -193,7 +196,7 @@ class Integrator(ClassifierMixin, Tunable):
             inputs = Inputs(
                 present[rows], tuple(blocks), whole.votes[rows], whole.priors, whole.owners
             )
-            sides.append(inputs.take(inputs.present.any(axis=1)))
+            sides.append(inputs.take(np.flatnonzero(inputs.present.any(axis=1))))
         return sides[0], sides[1], [reading.reader for reading in readings]
 
     def _inputs(
@@ -243,6 +246,8 @@ class Integrator(ClassifierMixin, Tunable):
         return self._inputs(present, blocks, self.members_, votes, len(self.classes_))
 
     def probabilities(self, inputs: Inputs) -> Floats:
+        if not self.learnt_:
+            return np.tile(self.prior_, (len(inputs), 1))
         output = np.asarray(self.model_.infer(inputs), dtype=float)
         return self.calibration_(output) if self.calibration_ else output
 

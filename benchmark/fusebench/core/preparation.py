@@ -79,6 +79,14 @@ class Scaler:
             values[:, columns] = self._standardise(self._log(block, columns), columns)
         return values
 
+    def unknown(self, modality: Modality) -> Texts:
+        """The features of which some value is missing, or is a category that training never saw."""
+        gaps = [
+            self.source[columns][np.isnan(block).any(axis=0)]
+            for columns, block in self._blocks(modality)
+        ]
+        return self.features[np.unique(np.concatenate([self.source[:0], *gaps]))]
+
     def _blocks(self, modality: Modality) -> Iterator[tuple[slice, Floats]]:
         where = _find(modality, self.features)[self.source]
         numeric = len(where) - len(self.categories)

@@ -13,11 +13,11 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, orth
 from sklearn.utils.extmath import randomized_svd
 
 from fusebench.arrays import Floats, Ints
-from fusebench.core.preparation import Preparation, column_chunks, regression
+from fusebench.core.preparation import Preparation, regression
 from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace, squared_norms
 from fusebench.kernels import anchors
 
@@ -40,6 +40,10 @@ class Prepared:
         return self.values.shape[1] > len(self.values)
 
     @cached_property
+    def squares(self) -> Floats:
+        return squared_norms(self.values.T)
+
+    @cached_property
     def gram(self) -> Floats:
         return self.values @ self.values.T
 
@@ -53,7 +57,7 @@ class Reading(NamedTuple):
 
 class View:
     def __init__(self, prepared: Prepared, train: Ints, held: Ints, y: Ints) -> None:
-        """`train` and `held` index `prepared.values`; `y` labels the training rows alone."""
+        """`train` and `held` divide the rows of `prepared.values`; `y` labels the first alone."""
         self.prepared, self.train, self.held, self.y = prepared, train, held, y
         everyone = len(prepared.values)
         # Residuals on the training rows' intercept and confounds are x - design @ (solve @ x).
@@ -114,17 +118,17 @@ class View:
 
     @cached_property
     def _ranking(self) -> Ints:
-        """Features by falling F statistic: the share of their variance that lies between classes."""
+        """Features by falling F statistic: the share of their variance that is between classes."""
+        values, design = self.prepared.values, self._design[self.train]
         members = np.unique(self.y)[:, None] == self.y
-        contrasts = (members / np.sqrt(members.sum(axis=1, keepdims=True))).astype(np.float32)
-        values = self.prepared.values
-        share = np.zeros(values.shape[1])
-        for columns in column_chunks(*values.shape):
-            block = values[self.train, columns]
-            design, solve = self._design[self.train], self._solve[:, self.train]
-            block -= design.astype(np.float32) @ (solve.astype(np.float32) @ block)
-            share[columns] = squared_norms((contrasts @ block).T) / (squared_norms(block.T) + 1e-3)
-        return np.argsort(-share, kind="stable")
+        contrasts = members / np.sqrt(members.sum(axis=1, keepdims=True))
+        # One product gives each feature's class sums, and the part that its design explains.
+        basis = orth(design, rcond=1e-5).T
+        weights = np.zeros((len(contrasts) + len(basis), len(values)), np.float32)
+        weights[:, self.train] = np.vstack([contrasts - contrasts @ basis.T @ basis, basis])
+        between, explained = np.split(np.square(weights @ values), [len(contrasts)])
+        total = self.prepared.squares - squared_norms(values[self.held].T) - explained.sum(axis=0)
+        return np.argsort(-between.sum(axis=0) / (np.maximum(total, 0) + 1e-2), kind="stable")
 
 
 def _spectrum(products: Floats) -> tuple[Floats, Floats]:

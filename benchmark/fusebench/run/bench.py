@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import gc
 import pickle
-import traceback
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -51,7 +51,7 @@ class Bench:
                 )
             return self._entrant(task, entrant, self._fold_with(entrant, members))
         except Exception as error:
-            return Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
+            return Failure.of(error)
 
     def _move_to(self, place: Place) -> None:
         if place == self.place:
@@ -73,6 +73,8 @@ class Bench:
             derive(protocol.seed, place.repeat, place.fold),
         )
         self.held, self.place = problem.samples[held], place
+        if gc.get_freeze_count():  # in a worker this is quick, and frees the last fold's matrices
+            gc.collect()
 
     def _fold_with(self, entrant: Entrant, members: dict[Task, bytes]) -> Fold:
         """The fold for an entrant. A base model that failed is left out of its bank."""
@@ -108,7 +110,7 @@ class Bench:
         )
 
     def _fit(self, entrant: Entrant, fold: Fold) -> Integrator:
-        return self.plan.methods.integrators[entrant.integrator].having().fit_fold(fold)
+        return self.plan.integrator(entrant).having().fit_fold(fold)
 
     def _entrant(self, task: Task, entrant: Entrant, fold: Fold) -> Outcome:
         started = process_time()
@@ -143,7 +145,10 @@ class Bench:
             del model.oof_
             return replace(outcome, fitted=cloudpickle.dumps(model))
         if task.kind == "entrant" and entrant.role == "integrator":
-            return self._describe(model, outcome)
+            try:
+                return self._describe(model, outcome)
+            except Exception as error:
+                return replace(outcome, fault=Failure.of(error))
         return outcome
 
     def _describe(self, model: Integrator, outcome: Outcome) -> Outcome:

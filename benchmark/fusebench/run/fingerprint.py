@@ -54,10 +54,14 @@ def digest(*parts: Any) -> str:
         data = (
             part
             if isinstance(part, bytes | memoryview)
-            else json.dumps(part, default=repr).encode()
+            else json.dumps(part, default=_opaque).encode()
         )
         total.update(sha256(data).digest())
     return total.hexdigest()
+
+
+def _opaque(value: Any) -> str:
+    return sha256(cloudpickle.dumps(value)).hexdigest()
 
 
 @cache
@@ -97,19 +101,19 @@ def of_method(method: Tunable) -> str:
 def _of_class(kind: type) -> str:
     if kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
         return digest(cloudpickle.dumps(kind))
-    return digest(kind.__module__, kind.__qualname__, _of_module(kind.__module__))
+    return digest(kind.__module__, kind.__qualname__, sorted(_sources(kind.__module__, {}).items()))
 
 
-_LOADED: dict[str, tuple[Any, str]] = {}
+_LOADED: dict[Path, tuple[Any, bytes]] = {}
 
 
-def _of_module(name: str) -> str:
-    """The digest of a module as it was loaded. Python keeps running the old code of an edited file,
-    whose results must not be stored under the new text."""
-    spec = sys.modules[name].__spec__  # a reload makes a new one
-    if name not in _LOADED or _LOADED[name][0] is not spec:
-        _LOADED[name] = spec, digest(sorted(_sources(name, {}).items()))
-    return _LOADED[name][1]
+def _text(path: Path, module: Any) -> bytes:
+    """A module's text as it was loaded. Python keeps running the old code of an edited file, whose
+    results must not be stored under the new text."""
+    spec = getattr(module, "__spec__", None)  # a reload makes a new one
+    if spec is None or path not in _LOADED or _LOADED[path][0] is not spec:
+        _LOADED[path] = spec, path.read_bytes()
+    return _LOADED[path][1]
 
 
 def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
@@ -125,9 +129,9 @@ def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
     if is_library and (top == "sklearn" or (found and top != next(iter(found)).partition(".")[0])):
         found[top] = str(sys.modules[top].__version__)
         return found
-    found[name] = digest(path.read_bytes())
+    found[name] = digest(text := _text(path, module))
     package = name if path.stem == "__init__" else name.rpartition(".")[0]
-    for imported in _imports(path, package):
+    for imported in _imports(text, package):
         _sources(imported, found)
     return found
 
@@ -142,8 +146,8 @@ def _not_yet_imported(name: str) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def _imports(path: Path, package: str) -> Iterable[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
+def _imports(text: bytes, package: str) -> Iterable[str]:
+    for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):
@@ -160,9 +164,7 @@ class Keys:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         methods = plan.methods
-        self._integrators = {
-            name: of_method(method) for name, method in methods.integrators.items()
-        }
+        self._integrators = {e.name: of_method(plan.integrator(e)) for e in plan.entrants}
         self._learners = {
             (m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()
         }
@@ -210,7 +212,7 @@ class Keys:
         return digest(
             *where,
             entrant.role,
-            self._integrators[entrant.integrator],
+            self._integrators[entrant.name],
             [(name, self._modalities[p][name]) for name in entrant.modalities],
             [(member, self._learners[member]) for member in used],
             extra,

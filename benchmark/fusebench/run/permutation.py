@@ -11,15 +11,23 @@ from fusebench.stats.coupling import shuffle_within
 def permuted_labels(problem: Problem, seed: int, number: int) -> Ints:
     """Labels exchanged within each outer fold, so that the folds stay as stratified as they were.
 
-    Where every group has one label, whole groups exchange theirs; else rows do, within their group.
+    Groups exchange labels as wholes. Where some group has more than one label, groups of one size
+    exchange theirs, and each shuffles what it gets.
     """
     rng = np.random.default_rng(derive(seed, "permutation", number))
-    y, blocks = problem.y, problem.folds[0]
+    y = problem.y
     groups = np.arange(len(y)) if problem.groups is None else problem.groups
-    _, first, unit = np.unique(groups, return_index=True, return_inverse=True)
-    if np.array_equal(y[first][unit], y):
-        y, blocks = y[first], blocks[first]
-    else:
-        blocks, unit = unit, np.arange(len(y))
-    within = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
-    return y[shuffle_within(within, len(y), rng)][unit]
+    _, first, group, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    uniform = np.array_equal(y[first][group], y)
+    kinds = problem.folds[0, first] * (len(y) + 1) + (0 if uniform else sizes)
+    donor = shuffle_within(
+        [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)], len(first), rng
+    )
+    if uniform:
+        return y[first][donor][group]
+    permuted = np.empty_like(y)
+    for own, other in enumerate(donor):
+        permuted[group == own] = rng.permutation(y[group == other])
+    return permuted

@@ -23,6 +23,7 @@ from fusebench.study import DEFAULT_PRIMARY, Method, Protocol, Study
 CONFOUNDS = "(confounds)"
 """The confounds, as the one modality of the baseline `confounds_only`."""
 CONFOUNDS_ONLY = "confounds_only"
+CONFOUND_LEARNERS = ("ridge", "kernel_ridge")
 SUBSET = "smallest_subset"
 
 Role = Literal["integrator", "baseline", "ablation", "subset"]
@@ -48,6 +49,9 @@ class Methods:
     primary: str
     learners: dict[str, dict[str, Learner]]
     """For each modality. Empty where no integrator uses the bank."""
+    of_confounds: Integrator
+    """Predicts from the confounds alone. The verdict's strata rest on it, so it is always one that
+    can follow a curve, whatever the study's methods are."""
     broken: dict[str, str]
     """Integrators that failed on import, each with its message."""
 
@@ -95,9 +99,14 @@ class Plan:
     def entrant(self, name: str) -> Entrant:
         return next(entrant for entrant in self.entrants if entrant.name == name)
 
+    def integrator(self, entrant: Entrant) -> Integrator:
+        if entrant.name == CONFOUNDS_ONLY:
+            return self.methods.of_confounds
+        return self.methods.integrators[entrant.integrator]
+
     def members(self, entrant: Entrant) -> list[tuple[str, str]]:
         """The base models that it needs, as (modality, learner)."""
-        if not self.methods.integrators[entrant.integrator].uses_bank:
+        if not self.integrator(entrant).uses_bank:
             return []
         return [(m, name) for m in entrant.modalities for name in self.methods.learners[m]]
 
@@ -136,13 +145,12 @@ def resolve(study: Study) -> Methods:
     asked = {name: source.learners or study.learners for name, source in study.modalities.items()}
     if CONFOUNDS in asked:
         raise InputError(f"The name {CONFOUNDS!r} is taken. Give that modality another.")
-    learners = {
-        name: registry.learners(given)
-        for name, given in (asked | {CONFOUNDS: study.learners}).items()
-    }
+    learners = {name: registry.learners(given) for name, given in asked.items()}
     if not any(integrator.uses_bank for integrator in integrators.values()):
         learners = {name: {} for name in learners}
-    return Methods(integrators, primary, learners, broken)
+    learners[CONFOUNDS] = registry.learners(CONFOUND_LEARNERS) | registry.learners(study.learners)
+    of_confounds = registry.build("integrator", Method.model_validate(DEFAULT_PRIMARY))
+    return Methods(integrators, primary, learners, of_confounds, broken)
 
 
 def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Plan:
@@ -159,7 +167,7 @@ def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Pla
             rest = {m: tuple(other for other in modalities if other != m) for m in modalities}
             entrants += [Entrant(f"without:{m}", "ablation", primary, rest[m]) for m in modalities]
     if samples.confounds is not None:
-        entrants.append(Entrant(CONFOUNDS_ONLY, "baseline", primary, (CONFOUNDS,)))
+        entrants.append(Entrant(CONFOUNDS_ONLY, "baseline", DEFAULT_PRIMARY, (CONFOUNDS,)))
         everything = {
             **samples.modalities,
             CONFOUNDS: replace(samples.confounds.filled(), confounds=()),

@@ -23,12 +23,17 @@ class Schedule:
         self.needs = list_tasks(plan)
         self.outcomes: Outcomes = {}
         self.waiting: dict[Place, list[Task]] = defaultdict(list)
+        self.members: dict[Place, list[Task]] = defaultdict(list)
         for task, members in self.needs.items():  # members come before those that need them
+            if task.kind == "member":
+                self.members[task.place].append(task)
             if store and (stored := store.get(self.keys(task, members))):
                 self.outcomes[task] = stored
             else:
                 self.waiting[task.place].append(task)
         self.reused = len(self.outcomes)
+        for place in self.members.keys() - self.waiting.keys():
+            self._release(place)
 
     @cached_property
     def keys(self) -> Keys:
@@ -78,13 +83,16 @@ class Schedule:
                         "its worker died, twice. If memory ran out, run again with fewer --jobs"
                     )
                     outcome = Failure(message, repr(error))
-                if self.store and isinstance(outcome, Outcome):
+                if self.store and isinstance(outcome, Outcome) and not outcome.fault:
                     self.store.put(self.keys(task, list(self._members(task))), outcome)
                 self.outcomes[task] = outcome
                 finished(task)
-        # In the plan's order, whatever order they finished in, and without the base models' bulk.
-        done = ((task, self.outcomes.pop(task)) for task in self.needs)
-        return {
-            t: replace(o, fitted=b"") if t.kind == "member" and isinstance(o, Outcome) else o
-            for t, o in done
-        }
+                if task.place not in {*self.waiting, *(t.place for _, t in running.values())}:
+                    self._release(task.place)
+        return {task: self.outcomes[task] for task in self.needs}  # in the plan's order
+
+    def _release(self, place: Place) -> None:
+        """Let go of the base models of a fold that is done."""
+        for task in self.members[place]:
+            if isinstance(outcome := self.outcomes[task], Outcome):
+                self.outcomes[task] = replace(outcome, fitted=b"")

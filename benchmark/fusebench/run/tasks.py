@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from traceback import format_exception
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -33,6 +34,15 @@ class Task(NamedTuple):
         return f"{self.modality}/{self.name}" if self.kind == "member" else self.name
 
 
+class Failure(NamedTuple):
+    message: str
+    trace: str = ""
+
+    @classmethod
+    def of(cls, error: Exception) -> Failure:
+        return cls(f"{type(error).__name__}: {error}", "".join(format_exception(error)))
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     rows: Ints
@@ -50,11 +60,8 @@ class Outcome:
     attributions: dict[str, Floats] = field(default_factory=dict)
     embeddings: dict[str, pd.DataFrame] = field(default_factory=dict)
     subset: tuple[str, ...] = ()
-
-
-class Failure(NamedTuple):
-    message: str
-    trace: str = ""
+    fault: Failure | None = None
+    """In explaining it. The predictions stand, but the outcome is not stored."""
 
 
 def list_tasks(plan: Plan) -> dict[Task, list[Task]]:

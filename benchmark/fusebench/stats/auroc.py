@@ -7,6 +7,7 @@ between methods, average over classes and repeats, and add up within groups (Obu
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -32,21 +33,39 @@ def placements(scores: Floats, positive: Bools, strata: Ints) -> tuple[Floats, F
 
 def one_against_rest(
     scores: Floats, positive: Bools, strata: Ints, groups: Ints
-) -> tuple[float, Floats]:
-    """The AUROC over pairs within strata, NaN if there are none, and each sample's influence."""
+) -> tuple[float, Floats, int]:
+    """The AUROC over the pairs within strata, each sample's influence, and the number of pairs."""
     right, pairs = placements(scores, positive, strata)
     # Van Elteren's weights: a stratum counts by its samples, not by their square.
     _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
     weights = 1 / sizes[stratum]
     total = (weights * pairs)[positive].sum()
     if not total:
-        return np.nan, np.zeros(len(scores))
+        return np.nan, np.zeros(len(scores)), 0
     value = (weights * right)[positive].sum() / total
     influence = weights * (right - value * pairs) / total
     for side in (positive, ~positive):  # the m / (m - 1) of a sample variance
         count = len(np.unique(groups[side & (pairs > 0)]))
         influence[side] *= np.sqrt(count / (count - 1)) if count > 1 else np.nan
-    return float(value), influence
+    return float(value), influence, int(pairs[positive].sum())
+
+
+def level(probabilities: Floats, baseline: Floats, strata: Ints) -> Floats:
+    """`probabilities` with each class's odds scaled, in each stratum, to the baseline's mean there.
+
+    Among three classes or more, knowing a stratum's class frequencies reorders even the samples
+    within it. This takes that knowledge away, and reads no label.
+    """
+    stratum = np.unique(strata, return_inverse=True)[1]
+
+    def totals(values: Floats) -> Floats:
+        return np.column_stack([np.bincount(stratum, column) for column in values.T]) + 1e-12
+
+    goal = totals(baseline)
+    for _ in range(50):  # iterative proportional fitting
+        probabilities = probabilities * (goal / totals(probabilities))[stratum]
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 @dataclass(frozen=True)
@@ -56,6 +75,8 @@ class Estimate:
     """Infinite where the samples are too few to tell."""
     freedom: float
     n: int
+    pairs: float = np.inf
+    """The pairs of samples that it rests on, in one repeat and for one class."""
 
     @property
     def p_value(self) -> float:
@@ -77,33 +98,40 @@ class Design:
     groups: Ints
     strata: Ints
     """(repeats, samples, classes): each class is set against the rest within its own strata."""
+    levelled: bool = False
+    """Whether a gain is taken after `level`."""
 
     def auroc(
         self, probabilities: Floats, baseline: Floats | None = None, only: int | None = None
     ) -> Estimate:
-        """The macro AUROC of (repeats, samples, classes) probabilities, or its gain over `baseline`.
+        """The macro AUROC of (repeats, samples, classes) probabilities, or the gain on `baseline`.
 
-        NaN marks a sample without a prediction; it is left out on both sides. `only` takes one class.
+        A sample without a prediction (NaN) is left out on both sides. `only` takes one class.
         """
-        sides = [probabilities] if baseline is None else [probabilities, baseline]
         classes = probabilities.shape[2]
         chosen = [only] if only is not None else [1] if classes == 2 else range(classes)
-        scored = ~np.isnan(sum(side[:, :, 0] for side in sides))
-        values, influence = [], np.zeros(len(self.y))
-        for repeat, rows in enumerate(scored):
-            for k in chosen:
-                frame = self.y[rows] == k, self.strata[repeat, rows, k], self.groups[rows]
-                (value, own), *other = (
-                    one_against_rest(side[repeat, rows, k], *frame) for side in sides
-                )
-                if not np.isnan(value):
-                    values.append(value - other[0][0] if other else value)
-                    influence[rows] += own - other[0][1] if other else own
+        scored = ~np.isnan(probabilities if baseline is None else probabilities + baseline)[:, :, 0]
+        values, pairs, influence = [], 0, np.zeros(len(self.y))
+        for (repeat, rows), k in product(enumerate(scored), chosen):
+            own, strata = probabilities[repeat, rows], self.strata[repeat, rows, k]
+            frame = self.y[rows] == k, strata, self.groups[rows]
+            if baseline is not None and self.levelled and classes > 2:
+                own = level(own, baseline[repeat, rows], strata)
+            value, part, count = one_against_rest(own[:, k], *frame)
+            if baseline is not None:
+                other, other_part, _ = one_against_rest(baseline[repeat, rows, k], *frame)
+                value, part = value - other, part - other_part
+            if count:
+                values.append(value)
+                influence[rows] += part
+                pairs += count
         used = scored.any(axis=0)
         if not values:
-            return Estimate(np.nan, np.inf, 1, int(used.sum()))
+            return Estimate(np.nan, np.inf, 1, int(used.sum()), 0)
         error, freedom = _error(influence[used] / len(values), self.y[used], self.groups[used])
-        return Estimate(float(np.mean(values)), error, freedom, int(used.sum()))
+        return Estimate(
+            float(np.mean(values)), error, freedom, int(used.sum()), pairs / len(values)
+        )
 
     def pooled(self) -> Design:
         return Design(self.y, self.groups, np.zeros_like(self.strata))

@@ -19,12 +19,17 @@ def shuffle_within(blocks: Sequence[Ints], n: int, rng: np.random.Generator) -> 
 
 
 def coupling_test(
-    first: Sequence[Floats], second: Sequence[Floats], splits: Sequence[Split], seed: int
+    first: Sequence[Floats],
+    second: Sequence[Floats],
+    splits: Sequence[Split],
+    cells: Ints,
+    seed: int,
 ) -> tuple[float, float]:
     """The mean held-out correlation of the first canonical pair, and its permutation p-value.
 
     `first[i]` and `second[i]` hold every row's scores on the principal components of the training
-    rows of `splits[i]`. Rows are permuted within their folds, so those components stay valid.
+    rows of `splits[i]`. Rows are permuted within their folds, so those components stay valid,
+    and within their `cells`, such as batches, whose effects a regression removes only in part.
     """
     pairs = [
         (_whiten(a, s.train), _whiten(b, s.train))
@@ -42,8 +47,8 @@ def coupling_test(
 
     n, rng = len(first[0]), np.random.default_rng(seed)
     observed = correlation(np.arange(n))
-    folds = [split.held for split in splits]
-    null = np.array([correlation(shuffle_within(folds, n, rng)) for _ in range(PERMUTATIONS)])
+    blocks = [held[cells[held] == cell] for _, held in splits for cell in np.unique(cells[held])]
+    null = np.array([correlation(shuffle_within(blocks, n, rng)) for _ in range(PERMUTATIONS)])
     return observed, permutation_p_value(observed, null)
 
 

@@ -39,7 +39,7 @@ def delong_test(
     if np.isnan(first).any() or np.isnan(second).any():
         raise InputError("The scores hold NaN. Leave those samples out on both sides.")
     frame = labels == classes[1], np.zeros(len(labels), int), np.arange(len(labels))
-    (auroc_a, of_a), (auroc_b, of_b) = (
+    (auroc_a, of_a, _), (auroc_b, of_b, _) = (
         one_against_rest(first, *frame),
         one_against_rest(second, *frame),
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,8 @@ from fusebench.stats.auroc import Estimate
 LEVEL = 0.05
 POWER = 0.8
 CONFOUND_BINS = 5
+BIN_SIZE = 13
+"""Smaller bins hold few pairs, and lose more power than they remove confounding."""
 REFIT = 2**0.5
 """DeLong's error is that of the models as fitted. Ruling a gain out is a claim about the method,
 so it must allow for the luck of training too: in simulations that raised the error by up to 1.3."""
@@ -26,24 +29,24 @@ def strata(folds: Ints, patterns: Ints, classes: int, confounded: Floats | None)
 
     A pair from different strata could be ordered rightly by a fold's own intercept, by which assays
     were run, or by a site. `confounded` holds the held-out probabilities from the confounds alone:
-    all that a model could gain by recovering them, cut into quintiles as a propensity score is.
+    all that a model could gain by recovering them, cut into quantiles as a propensity score is.
     """
     cells = folds * (patterns.max() + 1) + patterns
     bins = np.zeros((*folds.shape, classes), int)
     if confounded is not None:
-        for repeat, own in enumerate(folds):
-            for fold in np.unique(own[own >= 0]):
-                for k in range(classes):
-                    bins[repeat, own == fold, k] = _bins(confounded[repeat, own == fold, k])
+        for repeat, own in enumerate(cells):
+            for cell, k in product(np.unique(own[own >= 0]), range(classes)):
+                bins[repeat, own == cell, k] = _bins(confounded[repeat, own == cell, k])
     return cells[:, :, None] * CONFOUND_BINS + bins
 
 
 def _bins(scores: Floats) -> Ints:
     scores = scores.round(6)
     values, index = np.unique(scores, return_inverse=True)
-    if len(values) <= CONFOUND_BINS:  # a few sites: each is a stratum
+    if len(values) <= min(CONFOUND_BINS, len(scores) / 2):  # a few sites: each is a stratum
         return index
-    return np.searchsorted(np.quantile(scores, np.arange(1, CONFOUND_BINS) / CONFOUND_BINS), scores)
+    count = np.clip(len(scores) // BIN_SIZE, 2, CONFOUND_BINS)
+    return np.searchsorted(np.quantile(scores, np.arange(1, count) / count), scores)
 
 
 def holm(p_values: Sequence[float]) -> Floats:
@@ -85,8 +88,11 @@ def decide(
 ) -> Verdict:
     """`gains` are over each single modality; `p_adjusted` is corrected over the `targets`."""
     tail, best = LEVEL / len(gains), hardest(gains)
-    known = [gain for gain in gains.values() if np.isfinite(gain.error)]
-    upper = min((gain.value + REFIT * gain.reach(tail) for gain in known), default=np.inf)
+    # Nothing is ruled out where fusion could not be set against every modality.
+    known = list(gains.values()) if all(np.isfinite(g.error) for g in gains.values()) else []
+    # A few pairs can all agree by luck, and show no spread: hence the rule of three.
+    bounds = (gain.value + max(REFIT * gain.reach(tail), 3 / gain.pairs) for gain in known)
+    upper = min(bounds, default=np.inf)
     outcome: Outcome = (
         "fusion_wins"
         if p_adjusted < LEVEL

@@ -78,7 +78,7 @@ def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
     for name, message in plan.methods.broken.items():
         yield name, Record(markdown(message), {"role": "integrator"})
     for entrant in plan.entrants:
-        name, integrator = entrant.name, plan.methods.integrators[entrant.integrator]
+        name, integrator = entrant.name, plan.integrator(entrant)
         if entrant.role not in ("integrator", "baseline"):
             continue
         bank = [f"{modality}/{learner}" for modality, learner in plan.members(entrant)]
