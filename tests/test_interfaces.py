@@ -16,7 +16,7 @@ from support import FUSEBENCH, background, cli, client, cohort, free_port, run, 
 
 
 def test_the_package_and_its_help_load_no_heavy_library():
-    script = "import sys, fusebench.cli; print({'torch', 'mlflow', 'sklearn', 'pandas'} & set(sys.modules))"
+    script = "import sys, fusebench.cli; print({'torch', 'mlflow', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

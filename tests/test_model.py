@@ -28,7 +28,7 @@ def clinical(n, seed):
 def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
     settings = {
-        "learners": list(available("learner")),
+        "learners": [*available("learner"), "sklearn.naive_bayes:GaussianNB"],
         "integrators": ["stacking", "multi_encoder"],
         "save": ["multi_encoder"],
     }
@@ -70,7 +70,7 @@ def test_three_ways_to_predict_agree_in_new_processes_on_shuffled_columns(saved,
     )
     script = (
         "import fusebench.tracking, mlflow, pandas as pd, sys\n"
-        "tables = {name: pd.read_csv(f'{name}.csv', index_col=0) for name in ('a', 'b', 'samples')}\n"
+        "tables = {k: pd.read_csv(f'{k}.csv', index_col=0) for k in ('a', 'b', 'samples')}\n"
         "mlflow.pyfunc.load_model(sys.argv[1]).predict(tables).to_csv('pyfunc.csv', index=False)"
     )
     subprocess.run([sys.executable, "-c", script, saved / "model"], check=True)

@@ -108,18 +108,13 @@ def test_a_plugin_whose_helper_was_edited_is_run_again():
         "class Leaning(LateFusion):\n"
         "    def infer(self, inputs): return inputs.average(np.array(knob.WEIGHTS))\n"
     )
-    study, script = (
-        write(cohort(integrators=["stacking", "leaning:Leaning"])),
-        "import fusebench; r = fusebench.run_study('study.yaml', jobs=1, track=False); print(r.computed, r.leaderboard.set_index('method').auroc[['Leaning', '%s/ridge']].nunique())",
-    )
-    for weights, modality, computed in (("[1, 0]", "a", 21), ("[0.0, 1]", "b", 3)):
+    write(cohort(integrators=["stacking", "leaning:Leaning"]))
+    for weights, modality in (("[1, 0]", "a"), ("[0.0, 1]", "b")):
         Path("knob.py").write_text(f"WEIGHTS = {weights}")
-        assert (
-            subprocess.check_output(
-                [sys.executable, "-c", script % modality], cwd=study.parent, text=True
-            )
-            == f"{computed} 1\n"
-        )
+        done = cli("run", "study.yaml", "--jobs", 1, "--out", "out")
+        by_method = predictions_in("out").groupby("method").p_c1.agg(list)
+        assert by_method["Leaning"] == pytest.approx(by_method[f"{modality}/ridge"])
+    assert "Reusing 21 of 24 tasks" in done.stdout
 
 
 def test_a_run_killed_at_several_points_ends_with_the_same_results(study):

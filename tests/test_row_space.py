@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import f_classif
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -120,3 +121,17 @@ def test_preparation_ignores_units_and_takes_unseen_values_as_average():
     assert pd.Series(values[:, 0]).skew() < table["count"].skew() / 3
     unseen = pd.DataFrame({"sex": ["other"], "level": [np.nan], "count": [np.nan]})
     assert preparation.transform(Samples.of({"m": unseen})) == pytest.approx(0, abs=0.02)
+
+
+def test_the_forest_s_arrays_predict_as_scikit_learn_does_and_shap_adds_up():
+    s = Simulator(200)
+    y = s.labels((2, 1, 1))
+    X, new = s.planted(y, 10, 2, 1.0), s.noise(10)
+    ours = registry.learners(["random_forest"])["random_forest"].fit(X, y)
+    theirs = RandomForestClassifier(60, min_samples_leaf=3, max_samples=200, random_state=0).fit(
+        X, y
+    )
+    assert ours.scores(new) + np.array([0.5, 0.25, 0.25]) == pytest.approx(
+        theirs.predict_proba(new)
+    )
+    assert np.ptp(ours.contributions(new).sum(axis=2).T - ours.scores(new), axis=0).max() < 1e-5

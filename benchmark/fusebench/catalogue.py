@@ -35,7 +35,8 @@ def available(role: Role) -> dict[str, str]:
         for name, target in offered.items():
             if found.setdefault(name, target) != target:
                 raise InputError(
-                    f"Two {role}s are named {name!r}: {found[name]} and {target}. Rename or uninstall one."
+                    f"Two {role}s are named {name!r}: {found[name]} and {target}. "
+                    "Rename or uninstall one."
                 )
     return dict(sorted(found.items()))
 
@@ -58,7 +59,8 @@ def target_of(role: Role, use: str) -> str:
         module = use.partition(":")[0]
         if not module_spec(module.partition(".")[0]):
             raise InputError(
-                f"The {role} {use!r} needs the module {module!r}. Put it beside the study file, or install it."
+                f"The {role} {use!r} needs the module {module!r}. "
+                "Put it beside the study file, or install it."
             )
         return use
     known = available(role)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import joblib
 import psutil
@@ -49,9 +49,8 @@ class Execution:
         self._plan()
         self.terminal.data(self.study, self.data)
         with ExitStack() as stack:
-            scratch = Path(
-                stack.enter_context(self.store.scratch() if self.store else TemporaryDirectory())
-            )
+            place: Any = self.store.scratch() if self.store else TemporaryDirectory()
+            scratch = Path(stack.enter_context(place))
             targets = [problem.target.name for problem in self.plan.problems]
             ledger = stack.enter_context(Ledger(self.study, targets)) if self.track else None
             stack.enter_context(threadpool_limits(1))  # more threads would change how sums round

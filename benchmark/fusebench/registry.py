@@ -44,7 +44,8 @@ def find(role: Role, use: str) -> type:
 
 def build(role: Role, method: Method) -> Any:
     """An unfitted instance, with the study's fixed settings and search ranges."""
-    kind = find(role, method.use)
+    kind: Any = find(role, method.use)
+    built: Any
     known = inspect.signature(kind).parameters
     if not any(p.kind is p.VAR_KEYWORD for p in known.values()):
         for setting in (*method.params, *method.space):

@@ -33,7 +33,7 @@ def write_plugin(name: str, root: Path) -> tuple[Path, Path, str]:
         )
     if name in available("integrator") or module_spec(module) or plugin.exists() or test.exists():
         raise InputError(
-            f"There is an integrator, a module or a test called {name!r} already. Choose another name."
+            f"There is an integrator, a module or a test called {name!r} already. Rename yours."
         )
     templates = Environment(loader=PackageLoader("fusebench"), keep_trailing_newline=True)
     for path, template in ((plugin, "plugin.py.jinja"), (test, "test_plugin.py.jinja")):

@@ -75,9 +75,8 @@ def integrators(studies: Studies) -> pd.DataFrame:
     }
     table = pd.DataFrame({name: own.auroc for name, own in boards.items()})
     table.insert(3, "mean of those", table[peer].mean(axis=1))
-    return table.assign(
-        **{"CPU s": sum(own.seconds for own in boards.values()).round().astype(int)}
-    )  # type: ignore[attr-defined]
+    seconds = pd.concat([own.seconds for own in boards.values()], axis=1).sum(axis=1)
+    return table.assign(**{"CPU s": seconds.round().astype(int)})
 
 
 def learners(studies: Studies) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Seconds for each feature through the Python interfaces, on a small and a large simulated cohort."""
+"""Seconds for each feature through its interfaces, on a small and a large simulated cohort."""
 
 import os
 import time

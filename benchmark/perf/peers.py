@@ -9,7 +9,16 @@ import typer
 from measuring import cohort_study, leaderboard, markdown, measure, run
 
 TASKS = {"rosmap": "diagnosis", "tcga_brca_2012": "luminal", "ibd_franzosa": "cd_or_uc"}
-EIPY_NEEDS = "numpy<2 pandas<2.2 scikit-learn==1.2.2 scipy<1.12 imbalanced-learn==0.11.0 xgboost-cpu==2.1.4 dill tqdm"
+EIPY_NEEDS = [
+    "numpy<2",
+    "pandas<2.2",
+    "scikit-learn==1.2.2",
+    "scipy<1.12",
+    "imbalanced-learn==0.11.0",
+    "xgboost-cpu==2.1.4",
+    "dill",
+    "tqdm",
+]
 
 
 def eipy_python(environment: Path) -> Path:
@@ -17,7 +26,7 @@ def eipy_python(environment: Path) -> Path:
     python = environment.absolute() / "bin" / "python"
     if not python.exists():
         measure(sys.executable, "-m", "venv", environment)
-        measure(python, "-m", "pip", "install", *EIPY_NEEDS.split())
+        measure(python, "-m", "pip", "install", *EIPY_NEEDS)
         measure(python, "-m", "pip", "install", "--no-deps", "ensemble-integration==0.1.6")
     return python
 

@@ -49,7 +49,7 @@ def write(folder: Path, n: int, widths: tuple[int, ...], classes: int) -> dict[s
 
 
 def plain_fit(train: list[Floats], y: Ints, test: list[Floats], seed: int) -> tuple[float, Ints]:
-    """A multi-encoder as one would write it: at full width, the whole batch at once, on all cores."""
+    """A multi-encoder as one would write it: full width, full batch, on all cores."""
     started = time.perf_counter()
     torch.manual_seed(seed)
     encoders = nn.ModuleList(
@@ -153,7 +153,8 @@ def bundled(folder: Path) -> Iterator[Row]:
     }
     (folder / "bare.yaml").write_text(yaml.safe_dump(settings))
     # The report cannot be switched off, so it is stubbed out here.
-    script = "import fusebench.execution as e, fusebench.cli as c; e.write_reports = lambda *_: None; c.app()"
+    script = "import fusebench.execution as e, fusebench.cli as c\n"
+    script += "e.write_reports = lambda *_: None; c.app()"
     bare = measure(
         FUSEBENCH.with_name("python"),
         "-c",
@@ -171,10 +172,10 @@ def bundled(folder: Path) -> Iterator[Row]:
 
 def commands(folder: Path) -> Iterator[Row]:
     measure(FUSEBENCH, "init", folder / "starter")
-    for label, arguments in {"--help": ["--help"], "check": ["check", folder / "starter"]}.items():
+    for label, *arguments in (("--help",), ("check", folder / "starter")):
         yield (
             f"`fusebench {label}`",
-            f"{np.median([measure(FUSEBENCH, *arguments).seconds for _ in range(3)]):.2f} s",
+            f"{np.median([measure(FUSEBENCH, label, *arguments).seconds for _ in range(3)]):.2f} s",
         )
 
 

@@ -19,7 +19,7 @@ COLUMNS = ["method", "baseline", "delta_auroc", "ci_low", "ci_high", "p_value", 
 def gains(
     evidence: Evidence, design: Design, method: str, among: Bools | None = None
 ) -> dict[str, Estimate]:
-    """Over each single modality, on the samples that have it, within the (repeats, samples) `among`."""
+    """Over each single modality, on the samples that have it. `among` is (repeats, samples)."""
     own = evidence.records[method].probabilities
     fused = evidence.problem.samples.present(evidence.plan.modalities).sum(axis=1) > 1
     if not (fused & (evidence.problem.folds >= 0)).any():  # fusion was never put to the test
@@ -70,7 +70,7 @@ def comparisons(evidence: Evidence, p_adjusted: float) -> pd.DataFrame:
 def class_tests(evidence: Evidence) -> pd.DataFrame:
     """Each class against the rest, for a target of more than two."""
     design, classes, records = evidence.design(), evidence.problem.target.classes, evidence.records
-    rows = [
+    rows: list[dict[str, Any]] = [
         {"class": name, "baseline": baseline}
         | describe(
             design.auroc(

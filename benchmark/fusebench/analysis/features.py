@@ -11,7 +11,7 @@ TOP = 20
 
 
 def ranking(evidence: Evidence) -> pd.DataFrame:
-    """Importance is the mean absolute contribution to held-out log-odds, averaged over the folds."""
+    """Importance is the mean absolute contribution to held-out log-odds, over all folds."""
     modalities, classes = evidence.plan.modalities, evidence.problem.target.classes
     names = [evidence.problem.samples.modalities[name].features for name in modalities]
     owner = pd.Categorical.from_codes(

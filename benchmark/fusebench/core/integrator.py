@@ -275,7 +275,7 @@ class Integrator(ClassifierMixin, Tunable):
 
 
 class LateFusion(Integrator):
-    """Combines `Inputs.votes` into probabilities. Set `weights_`, one a member, if there are any."""
+    """Combines `Inputs.votes` into probabilities. It may set `weights_`, one a member."""
 
     reads = None
     uses_bank = True

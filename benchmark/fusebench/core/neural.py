@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from fusebench.arrays import Floats, Ints
 from fusebench.core.inputs import Inputs
 from fusebench.core.integrator import Integrator
 from fusebench.core.tunable import Range
 from fusebench.errors import InputError
+from fusebench.kernels import ridge_solve
 
 PATIENCE = 20
 """Steps without a better validation loss, and at least three epochs, that end a rehearsal."""
@@ -38,7 +42,7 @@ class Batch(NamedTuple):
     """These two are as in `Inputs`."""
 
     def activations(self, bias: Tensor) -> Tensor:
-        """(samples, modalities, width): the first layer after its bias and a ReLU, zero if absent."""
+        """(samples, modalities, width): after a bias and a ReLU, and zero where absent."""
         return (torch.stack(self.blocks, dim=1) + bias).relu() * self.present[:, :, None]
 
     def take(self, rows: Tensor) -> Batch:
@@ -72,6 +76,7 @@ class Neural(Integrator):
         "learning_rate": Range(1e-3, 2e-2, log=True),
         "weight_decay": Range(1e-5, 1e-1, log=True),
         "dropout": Range(0.0, 0.6),
+        "stretch": [0.0, 0.5, 1.5],
     }
     budget = 6
     first_layer: ClassVar[bool] = True
@@ -81,15 +86,14 @@ class Neural(Integrator):
     dropout: float = 0.25
     learning_rate: float = 5e-3
     weight_decay: float = 1e-2
+    stretch: float = 1.5
+    """New rows of a wide modality lie mostly outside the row space, so they reach the network
+    shrunken. 1 undoes that; more suits a wide modality with signal, and 0 one without."""
     epochs: int = 200
     batch_size: int = 256
     full_width: bool = False
     """Train on the features themselves instead of in the row space."""
     device: str = "auto"
-
-    curves_: list[Floats]
-    """For each inner split, (epochs, 2): the training and the validation loss."""
-    epochs_: int
 
     def network(self, shape: Shape) -> nn.Module:
         """A module from a `Batch` to an `Output`."""
@@ -111,6 +115,7 @@ class Neural(Integrator):
         self._train(inputs, y, self.epochs, (held, held_y))
 
     def recall(self, rehearsals: Sequence[Self]) -> None:
+        # For each inner split, (epochs, 2): the training and the validation loss.
         self.curves_ = [model.curve_ for model in rehearsals if hasattr(model, "curve_")]
         best = [curve[:, 1].argmin() + 1 for curve in self.curves_]
         self.epochs_ = int(np.median(best)) if best else self.epochs
@@ -147,72 +152,72 @@ class Neural(Integrator):
         self, inputs: Inputs, y: Ints, epochs: int, watch: tuple[Inputs, Ints] | None
     ) -> None:
         device = "cuda" if self.device != "cpu" and torch.cuda.is_available() else "cpu"
-        batch, labels = _batch(inputs, device), torch.as_tensor(y, dtype=torch.long, device=device)
         widths = [self.width if self.first_layer else b.shape[1] for b in inputs.blocks]
         self.shape_ = (tuple(widths), len(inputs.owners), inputs.classes)
-        steps = -(-len(y) // self.batch_size)
+        # A column of a row space packs many features, so each block is brought to unit variance.
+        gains = [1 / max(_spread(block), 1e-3) for block in inputs.blocks if self.first_layer]
+        new_gains = [
+            gain * _shrinkage(inputs.blocks[m][inputs.present[:, m]]) ** self.stretch
+            if self.reads == "components"
+            else gain
+            for m, gain in enumerate(gains)
+        ]
         with torch.random.fork_rng(devices=[] if device == "cpu" else None):
             torch.manual_seed(self.seed)
             network = self.network(Shape(*self.shape_)).to(device)
-            gains = [_gain(b) for b in inputs.blocks] if self.first_layer else []
-            if gains:
-                batch = batch._replace(
-                    blocks=[b * g for b, g in zip(batch.blocks, gains, strict=True)]
-                )
-            entry = [
-                _first_layer(b.shape[1], self.width, device) for b in batch.blocks[: len(gains)]
-            ]
-            optimiser = torch.optim.Adam(
-                [*entry, *network.parameters()],
-                self.learning_rate,
-                weight_decay=self.weight_decay,
-                fused=True,
-            )
-
-            def keep() -> None:
-                self.state_ = {
-                    k: v.detach().cpu().numpy().copy() for k, v in network.state_dict().items()
-                }
-                self.entry_ = [
-                    g * w.detach().cpu().numpy() for g, w in zip(gains, entry, strict=True)
-                ] or None
-
+            entry = [_first_layer(b.shape[1], self.width, device) for b in inputs.blocks if gains]
+            batch, labels = _batch(inputs, device, gains), torch.tensor(y, device=device).long()
             if watch:
                 held, held_y = (
-                    _batch(watch[0], device),
-                    torch.as_tensor(watch[1], dtype=torch.long, device=device),
+                    _batch(watch[0], device, new_gains),
+                    torch.tensor(watch[1], device=device).long(),
                 )
-            curve, best, best_epoch = [], np.inf, 0
-            for epoch in range(epochs):
-                network.train()
-                total = 0.0
-                for rows in torch.randperm(len(y), device=device).tensor_split(steps):
-                    part, truth = (
-                        (batch, labels) if steps == 1 else (batch.take(rows), labels[rows])
-                    )
-                    output = network(part.through(entry))
-                    loss = nn.functional.cross_entropy(output.logits, truth)
-                    optimiser.zero_grad()
-                    (loss + output.penalty).backward()
-                    optimiser.step()
-                    total += loss.item() / steps
-                if watch:
-                    with torch.no_grad():
-                        maps = [g * w for g, w in zip(gains, entry, strict=True)]
-                        logits = network.eval()(held.through(maps)).logits
-                    curve.append((total, nn.functional.cross_entropy(logits, held_y).item()))
-                    if not epoch or curve[-1][1] < best - 1e-4:
-                        best, best_epoch = curve[-1][1], epoch
-                        keep()
-                    # While the training loss has barely moved, this is a plateau, not overfitting:
-                    # an interaction between modalities is found only after one.
-                    patience = PATIENCE * (5 if total > 0.75 * curve[0][0] else 1)
-                    if epoch - best_epoch >= max(3, patience / steps):
-                        break
-        if watch:
-            self.curve_ = np.array(curve)
-        else:
+
+            def keep() -> None:
+                self.state_ = {name: _array(value) for name, value in network.state_dict().items()}
+                self.entry_ = [g * _array(w) for g, w in zip(new_gains, entry, strict=True)] or None
+
+            steps, curve, best = -(-len(y) // self.batch_size), [], 0
+            for epoch, loss in zip(
+                range(epochs), self._epochs(network, entry, batch, labels, steps), strict=False
+            ):
+                if not watch:
+                    continue
+                with torch.no_grad():
+                    logits = network.eval()(held.through(entry)).logits
+                curve.append((loss, cross_entropy(logits, held_y).item()))
+                if not epoch or curve[-1][1] < curve[best][1] - 1e-4:
+                    best = epoch
+                    keep()
+                # While the training loss has barely moved, this is a plateau, not overfitting:
+                # an interaction between modalities is found only after one.
+                patience = PATIENCE * (5 if loss > 0.75 * curve[0][0] else 1)
+                if epoch - best >= max(3, patience / steps):
+                    break
+        self.curve_ = np.array(curve)
+        if not watch:
             keep()
+
+    def _epochs(
+        self, network: nn.Module, entry: list[Tensor], batch: Batch, labels: Tensor, steps: int
+    ) -> Iterator[float]:
+        """Train without end, giving the mean cross-entropy of each epoch."""
+        parameters = [*entry, *network.parameters()]
+        optimiser = torch.optim.Adam(
+            parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True
+        )
+        while True:
+            network.train()
+            total = 0.0
+            for rows in torch.randperm(len(labels), device=labels.device).tensor_split(steps):
+                part, truth = (batch, labels) if steps == 1 else (batch.take(rows), labels[rows])
+                output = network(part.through(entry))
+                loss = cross_entropy(output.logits, truth)
+                optimiser.zero_grad()
+                (loss + output.penalty).backward()
+                optimiser.step()
+                total += loss.item()
+            yield total / steps
 
     def _network(self) -> nn.Module:
         """Rebuilt from plain arrays, which are all that a fitted model holds."""
@@ -226,19 +231,33 @@ class Neural(Integrator):
             return self._network()(_batch(inputs, "cpu"))
 
 
-def _batch(inputs: Inputs, device: str) -> Batch:
-    def tensor(values: Any) -> Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=device)
+def _batch(inputs: Inputs, device: str, gains: Sequence[float] = ()) -> Batch:
+    tensor = partial(torch.tensor, dtype=torch.float32, device=device)
+    blocks = [
+        gain * tensor(block) for block, gain in zip_longest(inputs.blocks, gains, fillvalue=1)
+    ]
+    return Batch(blocks, *map(tensor, (inputs.present, inputs.evidence, inputs.voted)))
 
-    return Batch(
-        [tensor(b) for b in inputs.blocks],
-        *map(tensor, (inputs.present, inputs.evidence, inputs.voted)),
+
+def _array(tensor: Tensor) -> Floats:
+    return tensor.detach().cpu().numpy().copy()
+
+
+def _spread(values: Floats) -> float:
+    return float(np.sqrt(np.square(values).sum() / max(values.size, 1)))
+
+
+def _shrinkage(rows: Floats) -> float:
+    """How many times shorter a new row is in the span of `rows`, judged on a tenth of them."""
+    aside = np.arange(len(rows)) % 10 == 0
+    if aside.sum() < 2 or rows.shape[1] < (~aside).sum():
+        return 1.0
+    new, old = (
+        side - side.mean(axis=0) for side in (rows[aside].astype(float), rows[~aside].astype(float))
     )
-
-
-def _gain(block: Floats) -> float:
-    """Brings a block's columns to unit variance on average: a row space packs far more in each."""
-    return 1 / max(float(np.sqrt(np.square(block).mean())), 1e-3) if block.size else 1.0
+    products = old @ old.T
+    inside = ridge_solve(products, old @ new.T, 1e-6 * products.trace() / len(old) + 1e-9).T @ old
+    return float(np.clip(_spread(new) / max(_spread(inside), 1e-9), 1, 300))
 
 
 def _first_layer(columns: int, width: int, device: str) -> Tensor:

@@ -63,5 +63,5 @@ class Tunable(BaseEstimator):
     def having(self, **settings: Any) -> Self:
         """A copy with other settings: `clone` and `set_params`, at a hundredth of their cost."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self), **settings)
+        other.__dict__.update(vars(self), **settings)
         return other

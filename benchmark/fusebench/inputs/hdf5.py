@@ -23,7 +23,7 @@ def read_hdf5(path: Path, place: str, key: str | None, features: bool) -> Grid |
     try:
         import h5py
     except ImportError:
-        raise InputError(f"{place} needs h5py. Run: pip install 'fusebench[anndata]'") from None
+        raise InputError(f"{place} needs h5py. Run: pip install h5py") from None
     with h5py.File(path, "r") as file:
         root, key = file, key or ""
         if "mod" in file:

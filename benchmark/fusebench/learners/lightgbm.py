@@ -63,6 +63,6 @@ class LightGBM(Learner):
         return {k: v.model_to_string() if k == "booster_" else v for k, v in vars(self).items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "booster_" in state:
             self.booster_ = lightgbm.Booster(model_str=state["booster_"])

@@ -1,5 +1,5 @@
 import warnings
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -21,21 +21,42 @@ class RandomForest(Learner):
     top: int | None = 100
 
     def fit(self, X: Floats, y: Ints) -> Self:
-        self.forest_ = RandomForestClassifier(
+        forest = RandomForestClassifier(
             self.trees,
             min_samples_leaf=self.leaf_size,
             max_samples=min(len(y), 2000),
             random_state=self.seed,
         ).fit(X, y)
-        self.prior_ = prior(y, y.max() + 1)
+        # Plain arrays, under shap's names: a saved model must outlive scikit-learn's own format.
+        self.trees_ = [
+            {
+                "children_left": tree.children_left.copy(),
+                "children_right": tree.children_right.copy(),
+                "children_default": tree.children_left.copy(),
+                "features": tree.feature.copy(),
+                "thresholds": tree.threshold.copy(),
+                "values": (tree.value[:, 0] - prior(y, y.max() + 1)) / self.trees,
+                "node_sample_weight": tree.weighted_n_node_samples.copy(),
+            }
+            for tree in (member.tree_ for member in forest.estimators_)
+        ]
         return self
 
     def scores(self, X: Floats) -> Floats:
-        return self.forest_.predict_proba(X) - self.prior_
+        return np.sum([tree["values"][_leaves(tree, X)] for tree in self.trees_], axis=0)
 
     def contributions(self, X: Floats) -> Floats:
         with warnings.catch_warnings(action="ignore", category=PendingDeprecationWarning):
             import shap  # seconds to import, and nothing else needs it
 
-        values = shap.TreeExplainer(self.forest_).shap_values(X, check_additivity=False)
-        return np.moveaxis(values, 2, 0)
+        explainer = shap.TreeExplainer({"trees": self.trees_})
+        return np.moveaxis(explainer.shap_values(X, check_additivity=False), 2, 0)
+
+
+def _leaves(tree: dict[str, Any], X: Floats) -> Ints:
+    nodes = np.zeros(len(X), int)
+    while len(rows := np.flatnonzero(tree["children_left"][nodes] >= 0)):
+        at = nodes[rows]
+        left = X[rows, tree["features"][at]] <= tree["thresholds"][at]
+        nodes[rows] = np.where(left, tree["children_left"][at], tree["children_right"][at])
+    return nodes

@@ -52,7 +52,7 @@ class XGBoost(Learner):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "booster_" in state:
             self.booster_ = xgboost.Booster(
                 {"nthread": 1}, model_file=bytearray(state["booster_"], "utf-8")

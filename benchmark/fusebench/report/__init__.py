@@ -26,7 +26,7 @@ def write_reports(
     store: Store | None,
     tasks: str,
 ) -> None:
-    """`tasks` is the digest of all that was fitted. With it, the store spares a rerun the drawing."""
+    """`tasks` is the digest of all that was fitted. With it, a rerun draws nothing."""
     account = [table.to_csv() for table in data.tables().values()], data.notes
     shown = [
         (result.summary, result.leaderboard.to_csv(), result.splits.to_csv()) for result in results

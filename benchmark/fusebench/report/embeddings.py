@@ -1,4 +1,4 @@
-"""Maps of the embeddings of one fitted model, with its training and held-out samples side by side."""
+"""Maps of the embeddings of one fitted model, training beside held-out samples."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from itertools import cycle
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
@@ -20,7 +19,7 @@ SETS = ("training", "held-out")
 
 
 def shown(result: Result) -> dict[str, list[str]]:
-    """Each integrator's joint space. The modalities' are drawn for one: the primary, if it has any."""
+    """Each integrator's joint space. The modalities' spaces are drawn for one of them."""
     spaces: dict[str, list[str]] = {}
     for method, space in sorted(
         result.embeddings, key=lambda pair: pair[0] != result.summary["primary"]
@@ -34,7 +33,8 @@ def reduction(result: Result, method: str, features: int) -> str:
     table = next(table for (owner, _), table in result.embeddings.items() if owner == method)
     dimensions = table.shape[1] - 3
     return (
-        f"{features:,} features become {dimensions} dimensions: {4 * features:,} bytes a sample become "
+        f"{features:,} features become {dimensions} dimensions: "
+        f"{4 * features:,} bytes a sample become "
         f"{4 * dimensions:,}, as 32-bit numbers."
     )
 
@@ -74,12 +74,8 @@ def embedding(result: Result, method: str, space: str) -> Figure | None:
         for kind in SETS:
             rows = (table.set == kind).to_numpy()
             cell = next(cells)
-            cell.scatter(
-                *points[rows].T,
-                c=list(pd.Series(table.label[rows]).map(colours)),
-                s=8,
-                linewidths=0,
-            )
+            x, y = points[rows].T
+            cell.scatter(x, y, c=list(table.label[rows].map(colours)), s=8, linewidths=0)
             cell.set(xticks=[], yticks=[], xlim=xlim, ylim=ylim, xlabel=f"{name}, {kind}")
     figure.suptitle(f"{short(method)}: {short(space)}", fontsize=9, fontweight="bold")
     legend(figure, list(colours.items()), marker="o", linestyle="")

@@ -1,4 +1,4 @@
-"""Keys for stored results: digests of the data, the splits, the settings, the code and the libraries."""
+"""Keys for stored results: digests of the data, splits, settings, code and libraries."""
 
 from __future__ import annotations
 
@@ -117,7 +117,7 @@ def _text(path: Path, module: Any) -> bytes:
 
 
 def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
-    """A module's text and that of the modules it imports, down to libraries: those give a version."""
+    """A module's text and that of its imports, down to libraries, which give their version."""
     top = name.partition(".")[0]
     module = sys.modules.get(name)
     if name in found or top in sys.stdlib_module_names or top == "fusebench":
@@ -159,7 +159,7 @@ def _imports(text: bytes, package: str) -> Iterable[str]:
 
 
 class Keys:
-    """A task's key covers just what its result depends on, so other changes leave it in the store."""
+    """A task's key covers just what its result depends on, so it outlives other changes."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
@@ -168,29 +168,21 @@ class Keys:
         self._learners = {
             (m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()
         }
-        self._modalities = [
-            {k: of_modality(m) for k, m in p.samples.modalities.items()} for p in plan.problems
-        ]
+        cohort = plan.problems[0].cohort
+        self._modalities = {name: of_modality(m) for name, m in cohort.modalities.items()}
+        self._cohort = digest(cohort.ids, cohort.confounds and of_modality(cohort.confounds))
         self._problems = [self._of_problem(problem) for problem in plan.problems]
 
     def _of_problem(self, problem: Problem) -> str:
-        samples, protocol = problem.samples, self.plan.protocol
-        confounds = samples.confounds and of_modality(samples.confounds)
+        protocol = self.plan.protocol
         settings = protocol.inner_folds, protocol.trials, protocol.seed
-        return digest(
-            engine(NOT_FITTING),
-            samples.ids,
-            samples.present(),
-            confounds,
-            problem.y,
-            problem.groups,
-            settings,
-        )
+        design = problem.samples.present(), problem.target.y, problem.groups
+        return digest(engine(NOT_FITTING), self._cohort, *design, settings)
 
     def data(self, problem: int) -> str:
         """The digest of one target's samples, features and labels."""
-        own = self.plan.problems[problem]
-        return digest(own.samples.ids, own.y, own.target.classes, self._modalities[problem])
+        target = self.plan.problems[problem].target
+        return digest(self._cohort, target.y, target.classes, self._modalities)
 
     def __call__(self, task: Task, members: Iterable[Task]) -> str:
         """`members` are those that the task is given: one that failed is not among them."""
@@ -199,9 +191,7 @@ class Keys:
         where = self._problems[p], repeat, fold, held, task.kind
         if task.kind == "member":
             method = task.modality, task.name
-            return digest(
-                *where, method, self._modalities[p][task.modality], self._learners[method]
-            )
+            return digest(*where, method, self._modalities[task.modality], self._learners[method])
         entrant = plan.entrant(task.name)
         used = [(member.modality, member.name) for member in members]
         extra: Any = {"integrator": plan.explain, "subset": plan.margin}.get(entrant.role)
@@ -213,7 +203,7 @@ class Keys:
             *where,
             entrant.role,
             self._integrators[entrant.name],
-            [(name, self._modalities[p][name]) for name in entrant.modalities],
+            [(name, self._modalities[name]) for name in entrant.modalities],
             [(member, self._learners[member]) for member in used],
             extra,
         )

@@ -6,6 +6,7 @@ it can, since the worker behind it holds that fold's prepared data.
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -124,6 +125,7 @@ def open_lanes(
 @contextmanager
 def _cluster(address: str, run: str, settle_in: Callable[[], None]) -> Iterator[list[Lane]]:
     try:
+        import dask
         from distributed import Client, WorkerPlugin
     except ImportError as error:
         raise InputError("--scheduler needs Dask. Install fusebench's `dask` extra.") from error
@@ -148,9 +150,19 @@ def _cluster(address: str, run: str, settle_in: Callable[[], None]) -> Iterator[
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RunError(f"No Dask scheduler answers at {address}: {error}") from error
-    with client:
-        client.wait_for_workers(1)
-        client.register_plugin(Data(), name=run)
+    # Base models travel with the tasks that use them, which Dask would take for a mistake.
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "2GB"}):
+        if not client.nthreads():
+            logging.getLogger("fusebench").warning("Waiting for a worker to join the cluster.")
+            client.wait_for_workers(1)
+        try:
+            client.register_plugin(Data(), name=run)
+        except Exception as error:
+            client.unregister_worker_plugin(run)
+            raise RunError(
+                f"The cluster's workers cannot take the study: {error!r}. "
+                "They need the same fusebench, libraries and plugins as this machine."
+            ) from error
         try:
             yield [Remote(worker) for worker in client.nthreads()]
         finally:

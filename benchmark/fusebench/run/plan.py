@@ -61,12 +61,17 @@ class Problem:
     """One target, on the samples that have its label."""
 
     target: Target
-    samples: Samples
+    cohort: Samples
+    """Shared by all the targets, so that a worker is sent it once."""
     y: Ints
     groups: Ints | None
     splits: list[list[Split]]
     """For each repeat, the outer splits."""
     fold_names: list[str]
+
+    @property
+    def samples(self) -> Samples:
+        return self.cohort[self.target.y >= 0]
 
     @property
     def classes(self) -> int:
@@ -140,7 +145,8 @@ def resolve(study: Study) -> Methods:
     for key, name in [("primary", primary), *(("save", name) for name in study.save)]:
         if name not in names:
             raise InputError(
-                f"`{key}` names {name!r}, which is not among the study's integrators. {suggest(name, names)}"
+                f"`{key}` names {name!r}, which is not among the study's integrators. "
+                f"{suggest(name, names)}"
             )
     asked = {name: source.learners or study.learners for name, source in study.modalities.items()}
     if CONFOUNDS in asked:
@@ -194,7 +200,7 @@ def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Pla
 
 def _problem(target: Target, samples: Samples, cohort: Cohort, protocol: Protocol) -> Problem:
     rows = np.flatnonzero(target.y >= 0)
-    samples, y = samples[rows], target.y[rows]
+    y, present = target.y[rows], samples[rows].present()
     groups = None if cohort.groups is None else pd.factorize(cohort.groups[rows], sort=True)[0]
     if cohort.held_out is not None:
         held = cohort.held_out[rows]
@@ -207,6 +213,6 @@ def _problem(target: Target, samples: Samples, cohort: Cohort, protocol: Protoco
         splits, names = [partition(codes)] * protocol.repeats, list(values)
     else:
         seeds = [derive(protocol.seed, "outer", repeat) for repeat in range(protocol.repeats)]
-        splits = [stratified(y, samples.present(), groups, protocol.folds, seed) for seed in seeds]
+        splits = [stratified(y, present, groups, protocol.folds, seed) for seed in seeds]
         names = [str(fold) for fold in range(protocol.folds)]
     return Problem(target, samples, y, groups, splits, names)

@@ -14,7 +14,7 @@ from fusebench.run.plan import Plan
 
 
 class Place(NamedTuple):
-    """An outer fold. Without `fold` it stands for all samples, on which the saved model is fitted."""
+    """An outer fold. Without `fold` it is all samples, to which the saved model is fitted."""
 
     problem: int
     repeat: int

@@ -53,7 +53,8 @@ def latest_experiment(client: MlflowClient) -> str | None:
 
 def runs_page(server: str, experiment: str | None) -> str:
     """Without `workflowType`, a new browser lands on MLflow's GenAI pages."""
-    return f"{server.rstrip('/')}/#/experiments{f'/{experiment}/runs' if experiment else ''}?workflowType=machine_learning"
+    page = f"experiments/{experiment}/runs" if experiment else "experiments"
+    return f"{server.rstrip('/')}/#/{page}?workflowType=machine_learning"
 
 
 class Tracker:

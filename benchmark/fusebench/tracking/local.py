@@ -63,6 +63,7 @@ def _follow_move(database: Path, here: str) -> None:
                 )
         default = f"{here}/0"  # MLflow's own experiment, which it places by the working directory
         connection.execute(
-            "UPDATE experiments SET artifact_location = ?1 WHERE experiment_id = 0 AND artifact_location != ?1",
+            "UPDATE experiments SET artifact_location = ?1 "
+            "WHERE experiment_id = 0 AND artifact_location != ?1",
             [default],
         )

@@ -1,4 +1,4 @@
-"""What each run holds, as plain values. Every child uses the same metric names, so Compare works."""
+"""What each run holds, as plain values. All children share metric names, so Compare works."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ import pandas as pd
 from fusebench.analysis.result import Result
 from fusebench.run.plan import Plan
 from fusebench.study import Study
+
+GAIN = ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""
@@ -54,10 +56,7 @@ def parent(study: Study, plan: Plan, result: Result, notes: tuple[str, ...]) -> 
         "confounds": ", ".join(study.all_confounds) or None,
         **{f"learners.{m}": ", ".join(plan.methods.learners[m]) or None for m in plan.modalities},
     }
-    metrics = [
-        (key, summary[key], 0)
-        for key in ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
-    ]
+    metrics = [(key, summary[key], 0) for key in GAIN]
     metrics += _overall(result, summary["primary"])
     if len(result.trials):
         for method, trials in result.trials[result.trials.method.str.contains("/")].groupby(
@@ -117,16 +116,9 @@ def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
             "epoch",
             {"training_loss": "loss/training", "validation_loss": "loss/validation"},
         )
-        gain = (
-            _of(result.comparisons, name).query("baseline == @summary['best_single']")
-            if summary["best_single"]
-            else ()
-        )
-        if len(gain):
-            metrics += [
-                (key, gain[key].iloc[0], 0)
-                for key in ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
-            ]
+        gains = _of(result.comparisons, name)
+        for gain in gains[gains.baseline == summary["best_single"]].to_dict("records"):
+            metrics += [(key, gain[key], 0) for key in GAIN]
         about = (
             summary["failures"].get(name)
             or (type(integrator).__doc__ or "").strip().partition("\n")[0]
