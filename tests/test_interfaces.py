@@ -124,7 +124,7 @@ def test_the_ui_s_link_leads_to_the_runs_and_the_report():
         ).new_page()
         page.set_default_timeout(90_000)
         page.goto(link)
-        page.get_by_role("link", name="study: y (simulated)").click()
+        page.get_by_role("link", name="y (simulated)", exact=True).click()
         expect(page.get_by_text(headline)).to_be_visible(timeout=90_000)
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("report.html", exact=True).click()

@@ -107,6 +107,7 @@ def test_a_failure_costs_the_others_nothing_and_is_not_stored():
             },
             "log scale",
         ),
+        ({"integrators": [{"name": "stacking", "params": {"trials": 3}}]}, "`protocol`"),
         ({"integrators": ["nowhere:Thing"]}, "beside the study file"),
         ({"learners": ["sklearn.linear_model:Ridge"]}, "is no learner"),
     ],

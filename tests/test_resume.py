@@ -165,6 +165,14 @@ def test_a_worker_that_dies_is_replaced(study):
     assert not Path("die").exists()
 
 
+def test_workers_that_would_run_newer_code_than_the_key_says_are_refused(study):
+    run(study)
+    Path("tripwire.py").write_text(TRIPWIRE + "\nEDITED = True")
+    with pytest.raises(RunError, match="other code"):
+        run(study, jobs=2, resume=True)
+    assert entries() == 0
+
+
 def test_a_dask_worker_killed_mid_run_costs_nothing(study):
     expected, port = run(study), free_port()
     dask, address = [sys.executable, "-m", "dask"], f"tcp://127.0.0.1:{port}"

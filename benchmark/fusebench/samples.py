@@ -147,3 +147,22 @@ class Samples:
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]
+
+
+def along(samples: Samples, values: Any, X: Any) -> Any:
+    """Labels or groups in the order of the samples: by id where both sides have ids."""
+    tables = X.values() if isinstance(X, Mapping) else [X]
+    if isinstance(values, pd.Series) and all(isinstance(t, pd.DataFrame | Samples) for t in tables):
+        ids = values.index.astype(str)
+        if not np.array_equal(ids, samples.ids):
+            if ids.has_duplicates or len(lacking := pd.Index(samples.ids).difference(ids)):
+                detail = "repeats ids" if ids.has_duplicates else f"lacks {some(lacking)}"
+                raise InputError(f"The Series {detail}. Index it like X, or pass an array.")
+            values = values.set_axis(ids).loc[samples.ids]
+    elif len({tuple(t.index) for t in tables if isinstance(t, pd.DataFrame)}) > 1:
+        raise InputError(
+            "The modalities differ in their rows. Pass labels as a Series indexed by id."
+        )
+    if len(values) != len(samples) or pd.isna(np.asarray(values)).any():
+        raise InputError(f"Each of the {len(samples)} samples needs one label (and group).")
+    return np.asarray(values)

@@ -14,6 +14,7 @@ import yaml
 from measuring import FUSEBENCH, leaderboard, markdown, measure, run
 from torch import nn
 
+from fusebench import Inputs
 from fusebench.arrays import Floats, Ints
 from fusebench.bundled import locate
 from fusebench.core.fold import Fold
@@ -91,11 +92,16 @@ def both_fits(seed: int) -> tuple[float, ...]:
     model = MultiEncoder(epochs=EPOCHS, batch_size=TRAINING, seed=seed).having(
         modalities_=fold.modalities
     )
-    inputs, _, readers = model._show(fold, None)
+    (inputs, _), _, readers = fold.show(None, "components", None, votes=False)
     model.learn(inputs, fold.y)
     seconds = time.perf_counter() - started
-    new = [reader(z, own.values) for reader, z, own in zip(readers, test, prepared, strict=True)]
-    held = model._inputs(np.ones((len(y) - TRAINING, len(new)), bool), new, [], [], 5)
+    new = [
+        reader(z, own.values)
+        for reader, z, own in zip(readers.values(), test, prepared, strict=True)
+    ]
+    held = Inputs.assemble(
+        fold.modalities, np.ones((len(y) - TRAINING, len(new)), bool), new, [], [], 5
+    )
     calls = model.infer(held.through(model.entry_)).argmax(axis=1)
     return (
         plain_seconds,
@@ -115,6 +121,7 @@ def study(folder: Path, n: int, widths: tuple[int, ...], classes: int) -> tuple[
 
 
 def wide(folder: Path) -> Iterator[Row]:
+    torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # its first use imports for a second
     plain, plain_accuracy, ours, accuracy = np.mean([both_fits(seed) for seed in range(3)], axis=0)
     yield "A plain fit (mean of 3 seeds)", f"{plain:.1f} s; accuracy {plain_accuracy:.2f}"
     yield (

@@ -59,7 +59,7 @@ class Evidence:
                 models[task.name] = outcome
             elif task.kind == "permutation":
                 permuted[task.permutation][task.place] = outcome
-            elif task.place.fold is not None and task.modality != CONFOUNDS:
+            elif task.place.fold is not None:
                 folds[task.method][task.place] = outcome
                 if outcome.fault:
                     failures.setdefault(f"{task.method} (explanation)", outcome.fault)
@@ -73,6 +73,7 @@ class Evidence:
             return Record(role, own, probabilities, thresholds)
 
         roles: dict[str, str] = {entrant.name: entrant.role for entrant in plan.entrants}
+        roles |= {task.method: "confound model" for task in outcomes if task.modality == CONFOUNDS}
         records = {
             name: record(roles.get(name, "base model"), own)
             for name, own in folds.items()

@@ -18,7 +18,8 @@ def p_text(p: float) -> str:
 
 def headline(s: dict[str, Any]) -> str:
     """One sentence, from a summary."""
-    return "On simulated data: " * s["simulated"] + _verdict(s)
+    sentence = _verdict(s)
+    return f"On simulated data, {sentence[0].lower()}{sentence[1:]}" if s["simulated"] else sentence
 
 
 def _verdict(s: dict[str, Any]) -> str:

@@ -7,14 +7,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fusebench.arrays import Ints
+from fusebench.arrays import Floats, Ints
 from fusebench.core.bank import Entry, fit_member
+from fusebench.core.inputs import Inputs
 from fusebench.core.learner import Learner
 from fusebench.core.preparation import Preparation
+from fusebench.core.readers import Reader
 from fusebench.core.seeds import derive
 from fusebench.core.splits import Split, stratified
-from fusebench.core.view import Prepared, View
+from fusebench.core.view import Kind, Prepared, View
 from fusebench.samples import Samples
+
+Labelled = tuple[Inputs, Ints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +70,9 @@ class Fold:
 
     def view(self, modality: str, number: int | None) -> View:
         def build() -> View:
-            present = self.samples.modalities[modality].present
-            train, held = (rows[present[rows]] for rows in self.split(number))
-            position = np.cumsum(present) - 1
-            return View(self.prepared(modality), position[train], position[held], self.y[train])
+            train, held = (self._positions(modality, rows) for rows in self.split(number))
+            y = self.y[self.samples.modalities[modality].present]
+            return View(self.prepared(modality), train, held, y[train])
 
         return self.samples.memo(("view", modality, number), build)
 
@@ -88,3 +91,36 @@ class Fold:
 
     def bank(self) -> list[Entry]:
         return [self.entry(m, name) for m, learners in self.learners.items() for name in learners]
+
+    def usable(self, rows: Ints) -> Ints:
+        """Those of `rows` that have any of the modalities in use."""
+        return rows[self.samples.present(self.modalities)[rows].any(axis=1)]
+
+    def show(
+        self, number: int | None, reads: Kind | None, top: int | None, votes: bool
+    ) -> tuple[Labelled, Labelled, dict[str, Reader]]:
+        """The training and the held-out side of a split, and how to read new rows likewise."""
+        present, bank = self.samples.present(self.modalities), self.bank() if votes else []
+        readings = (
+            {m: self.view(m, number).read(reads, top) for m in self.modalities} if reads else {}
+        )
+
+        def side(rows: Ints, blocks: list[Floats]) -> Labelled:
+            rows = self.usable(rows)
+            oof = [entry.oof[self._positions(entry.member.modality, rows)] for entry in bank]
+            members = [entry.member for entry in bank]
+            return Inputs.assemble(
+                self.modalities, present[rows], blocks, members, oof, self.classes
+            ), self.y[rows]
+
+        train, held = self.split(number)
+        return (
+            side(train, [reading.train for reading in readings.values()]),
+            side(held, [reading.held for reading in readings.values()]),
+            {name: reading.reader for name, reading in readings.items()},
+        )
+
+    def _positions(self, modality: str, rows: Ints) -> Ints:
+        """Where those of `rows` that have a modality stand among all that have it."""
+        present = self.samples.modalities[modality].present
+        return (np.cumsum(present) - 1)[rows[present[rows]]]

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
+from fusebench.core.bank import Member
 from fusebench.core.learner import centred_indicators
 from fusebench.core.pooling import logits
 
@@ -28,6 +29,25 @@ class Inputs:
     """(members, classes): each member's typical vote."""
     owners: Ints
     """(members,): each member's modality, as a column of `present`."""
+
+    @classmethod
+    def assemble(
+        cls,
+        modalities: Sequence[str],
+        present: Bools,
+        blocks: Sequence[Floats],
+        members: Sequence[Member],
+        votes: Sequence[Floats],
+        classes: int,
+    ) -> Inputs:
+        """From `blocks` and `votes` that have rows only for the samples with their modality."""
+        owners = np.array([modalities.index(member.modality) for member in members], int)
+        priors = np.array([member.prior for member in members]).reshape(-1, classes)
+        table = np.empty((len(present), len(members), classes))
+        for j, vote in enumerate(votes):
+            table[:, j] = _spread(vote, present[:, owners[j]], priors[j])
+        whole = tuple(_spread(block, present[:, m]) for m, block in enumerate(blocks))
+        return cls(present, whole, table, priors, owners)
 
     def __post_init__(self) -> None:
         for shared in (self.present, *self.blocks, self.votes, self.priors):
@@ -87,7 +107,7 @@ class Inputs:
         return replace(self, blocks=tuple(b @ m for b, m in zip(self.blocks, maps, strict=True)))
 
 
-def spread(values: Floats, present: Bools, fill: Floats | float = 0) -> Floats:
+def _spread(values: Floats, present: Bools, fill: Floats | float = 0) -> Floats:
     """The rows of the samples that have a modality, among `fill` for those that lack it."""
     if present.all():
         return values

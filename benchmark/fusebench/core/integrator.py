@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,15 +15,14 @@ from fusebench import registry
 from fusebench.arrays import Floats, Ints
 from fusebench.core.bank import Member
 from fusebench.core.fold import Fold
-from fusebench.core.inputs import Inputs, spread
-from fusebench.core.pooling import Calibration, prior
-from fusebench.core.preparation import Preparation
-from fusebench.core.readers import Distances, Projection, Reader
+from fusebench.core.inputs import Inputs
+from fusebench.core.pooling import prior
+from fusebench.core.readers import Distances, Projection
 from fusebench.core.seeds import derive
 from fusebench.core.tunable import Space, Tunable
-from fusebench.core.tuning import Search, tune
+from fusebench.core.tuning import Candidate, Search, tune
 from fusebench.errors import InputError, some
-from fusebench.samples import Samples
+from fusebench.samples import Samples, along
 
 
 class Integrator(ClassifierMixin, Tunable):
@@ -91,11 +91,11 @@ class Integrator(ClassifierMixin, Tunable):
         self, X: Any, y: Any, groups: Any = None, confounds: pd.DataFrame | None = None
     ) -> Self:
         samples = Samples.of(X, confounds)
-        classes, codes = np.unique(_along(samples, y, X), return_inverse=True)
+        classes, codes = np.unique(along(samples, y, X), return_inverse=True)
         if len(classes) < 2:
             raise InputError("The labels hold a single class. At least two are needed.")
         if groups is not None:
-            groups = pd.factorize(_along(samples, groups, X))[0]
+            groups = pd.factorize(along(samples, groups, X))[0]
         given = self.learners
         learners = {
             name: registry.learners(given.get(name) if isinstance(given, Mapping) else given)
@@ -121,99 +121,50 @@ class Integrator(ClassifierMixin, Tunable):
     def fit_fold(self, fold: Fold) -> Self:
         """Fit on a fold that other integrators may share. Classes are then 0 to K - 1."""
         self.check()
-        settings = {name: value for name, value in vars(self).items() if not name.endswith("_")}
-        self.__dict__ = dict(settings)
+        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
         self.modalities_ = fold.modalities
         template = self.having(seed=derive(fold.seed, self.seed))
-        usable: Any = fold.samples.present(fold.modalities).any(axis=1)
-        splits = [[rows[usable[rows]] for rows in split] for split in fold.inner]
-        shown: dict[int, tuple[int | None, Inputs, Inputs]] = {}
-
-        def attempt(model: Self, number: int) -> Floats:
-            train, held = splits[number]
-            if not len(held) or len(np.unique(fold.y[train])) < 2:
-                return np.tile(prior(fold.y[train], fold.classes), (len(held), 1))
-            if number not in shown or shown[number][0] != model.top:
-                shown[number] = model.top, *model._show(fold, number)[:2]
-            _, inputs, held_inputs = shown[number]
-            model.rehearse(inputs, fold.y[train], held_inputs, fold.y[held])
-            return model.infer(held_inputs.through(model.entry_))
-
-        best, search = tune(
-            template,
-            attempt,
-            [fold.y[held] for _, held in splits],
-            calibrate=self.gives == "scores",
-            trials=fold.trials,
-            seed=template.seed,
-        )
-        shown.clear()
+        best, search = template._tune(fold)
         final = template.having(**best.params)
         final.recall(best.models)
-        inputs, _, readers = final._show(fold, None)
+        (inputs, y), _, readers = fold.show(None, final.reads, final.top, self.uses_bank)
         # A baseline's modality may have been run at the held-out site alone.
-        self.learnt_ = len(np.unique(fold.y[usable])) > 1
+        self.learnt_ = len(np.unique(y)) > 1
         if self.learnt_:
-            final.learn(inputs, fold.y[usable])
-        if final.entry_ is not None:
-            for m, (name, weights) in enumerate(zip(fold.modalities, final.entry_, strict=True)):
-                reader = readers[m]
-                assert not isinstance(reader, Distances)
-                readers[m] = Projection(reader.back(weights, fold.prepared(name).values))
+            final.learn(inputs, y)
+        for name, weights in zip(fold.modalities, final.entry_ or (), strict=False):
+            reader = readers[name]
+            assert not isinstance(reader, Distances)
+            readers[name] = Projection(reader.back(weights, fold.prepared(name).values))
 
         # `learn`'s own state is readable here too; the settings stay as given, as `clone` needs.
         self.__dict__.update({k: v for k, v in vars(final).items() if k.endswith("_")})
-        self.model_ = final
-        self.classes_ = np.arange(fold.classes)
-        self.search_: Search = search
-        self.calibration_: Calibration | None = best.calibration
-        self.prior_ = prior(fold.y, fold.classes)
+        self.model_, self.readers_, self.search_ = final, readers, search
+        self.classes_, self.prior_ = np.arange(fold.classes), prior(fold.y, fold.classes)
+        self.calibration_ = best.calibration
         self.oof_ = np.full((len(fold.y), fold.classes), np.nan)
-        self.oof_[np.concatenate([held for _, held in splits])] = best.probabilities
-        self.members_: list[Member] = [e.member for e in fold.bank()] if self.uses_bank else []
-        self.readers_ = dict(zip(fold.modalities, readers, strict=False))
-        self.preparations_: dict[str, Preparation] = {
-            name: fold.prepared(name).preparation for name in fold.modalities
-        }
-        users = [*self.readers_.items(), *((m.modality, m.reader) for m in self.members_)]
+        self.oof_[np.concatenate([fold.usable(held) for _, held in fold.inner])] = (
+            best.probabilities
+        )
+        self.members_ = [entry.member for entry in fold.bank()] if self.uses_bank else []
+        self.preparations_ = {name: fold.prepared(name).preparation for name in fold.modalities}
+        users = [*readers.items(), *((member.modality, member.reader) for member in self.members_)]
         self.rows_ = {name: fold.prepared(name).values for name, r in users if r.needs_rows}
         return self
 
-    def _show(self, fold: Fold, number: int | None) -> tuple[Inputs, Inputs, list[Reader]]:
-        """The training and the held-out inputs of a split, and how to read new rows likewise."""
-        present = fold.samples.present(fold.modalities)
-        bank = fold.bank() if self.uses_bank else []
-        kind = self.reads
-        readings = (
-            [fold.view(m, number).read(kind, self.top) for m in fold.modalities] if kind else []
-        )
-        whole = self._inputs(
-            present, [], [e.member for e in bank], [e.oof for e in bank], fold.classes
-        )
-        sides = []
-        for side, rows in enumerate(fold.split(number)):
-            blocks = (spread(r[side], present[rows, m]) for m, r in enumerate(readings))  # type: ignore[arg-type]
-            inputs = Inputs(
-                present[rows], tuple(blocks), whole.votes[rows], whole.priors, whole.owners
-            )
-            sides.append(inputs.take(np.flatnonzero(inputs.present.any(axis=1))))
-        return sides[0], sides[1], [reading.reader for reading in readings]
+    def _tune(self, fold: Fold) -> tuple[Candidate[Self], Search]:
+        show = lru_cache(len(fold.inner))(fold.show)
 
-    def _inputs(
-        self,
-        present: Any,
-        blocks: list[Floats],
-        members: list[Member],
-        votes: list[Floats],
-        classes: int,
-    ) -> Inputs:
-        owners = np.array([self.modalities_.index(member.modality) for member in members], int)
-        priors = np.array([member.prior for member in members]).reshape(-1, classes)
-        table = np.empty((len(present), len(members), classes))
-        for j, vote in enumerate(votes):
-            table[:, j] = spread(vote, present[:, owners[j]], priors[j])
-        whole = tuple(spread(block, present[:, m]) for m, block in enumerate(blocks))
-        return Inputs(present, whole, table, priors, owners)
+        def attempt(model: Self, number: int) -> Floats:
+            (inputs, y), (held, held_y), _ = show(number, model.reads, model.top, self.uses_bank)
+            if not len(held) or len(np.unique(y)) < 2:
+                return np.tile(prior(y, fold.classes), (len(held), 1))
+            model.rehearse(inputs, y, held, held_y)
+            return model.infer(held.through(model.entry_))
+
+        labels = [fold.y[fold.usable(held)] for _, held in fold.inner]
+        calibrate = self.gives == "scores"
+        return tune(self, attempt, labels, calibrate=calibrate, trials=fold.trials, seed=self.seed)
 
     def holds_training_rows(self) -> bool:
         """Whether sharing the fitted model would share prepared rows of its training samples."""
@@ -243,7 +194,9 @@ class Integrator(ClassifierMixin, Tunable):
             )
 
         votes = [vote(member) for member in self.members_]
-        return self._inputs(present, blocks, self.members_, votes, len(self.classes_))
+        return Inputs.assemble(
+            self.modalities_, present, blocks, self.members_, votes, len(self.classes_)
+        )
 
     def probabilities(self, inputs: Inputs) -> Floats:
         if not self.learnt_:
@@ -253,8 +206,7 @@ class Integrator(ClassifierMixin, Tunable):
 
     def predict_proba(self, X: Any, confounds: pd.DataFrame | None = None) -> Floats:
         """(samples, `classes_`), from whichever modalities each sample has."""
-        inputs = self.inputs(Samples.of(X, confounds))
-        return self.probabilities(inputs)
+        return self.probabilities(self.inputs(Samples.of(X, confounds)))
 
     def predict(self, X: Any, confounds: pd.DataFrame | None = None) -> Any:
         probabilities = self.predict_proba(X, confounds)
@@ -263,14 +215,10 @@ class Integrator(ClassifierMixin, Tunable):
     def embeddings(self, X: Any, confounds: pd.DataFrame | None = None) -> dict[str, pd.DataFrame]:
         """A table for each space, indexed by sample. Empty where the method has no embedding."""
         samples = Samples.of(X, confounds)
-        inputs, tables = self.inputs(samples), {}
-        for name, values in self.model_.embed(inputs).items():
-            table = pd.DataFrame(values, index=pd.Index(samples.ids, name="sample_id")).add_prefix(
-                "z"
-            )
-            tables[name] = (
-                table[samples.present([name])[:, 0]] if name in self.modalities_ else table
-            )
+        index, tables = pd.Index(samples.ids, name="sample_id"), {}
+        for name, values in self.model_.embed(self.inputs(samples)).items():
+            rows = samples.present([name] if name in self.modalities_ else None).any(axis=1)
+            tables[name] = pd.DataFrame(values, index).add_prefix("z")[rows]
         return tables
 
 
@@ -280,22 +228,3 @@ class LateFusion(Integrator):
     reads = None
     uses_bank = True
     gives = "probabilities"
-
-
-def _along(samples: Samples, values: Any, X: Any) -> Any:
-    """Labels or groups in the order of the samples: by id where both sides have ids."""
-    tables = X.values() if isinstance(X, Mapping) else [X]
-    if isinstance(values, pd.Series) and all(isinstance(t, pd.DataFrame | Samples) for t in tables):
-        ids = values.index.astype(str)
-        if not np.array_equal(ids, samples.ids):
-            if ids.has_duplicates or len(lacking := pd.Index(samples.ids).difference(ids)):
-                detail = "repeats ids" if ids.has_duplicates else f"lacks {some(lacking)}"
-                raise InputError(f"The Series {detail}. Index it like X, or pass an array.")
-            values = values.set_axis(ids).loc[samples.ids]
-    elif len({tuple(t.index) for t in tables if isinstance(t, pd.DataFrame)}) > 1:
-        raise InputError(
-            "The modalities differ in their rows. Pass labels as a Series indexed by id."
-        )
-    if len(values) != len(samples) or pd.isna(np.asarray(values)).any():
-        raise InputError(f"Each of the {len(samples)} samples needs one label (and group).")
-    return np.asarray(values)

@@ -98,6 +98,17 @@ def of_method(method: Tunable) -> str:
     return digest(sorted(settings.items()), [_of_class(type(part)) for part in parts])
 
 
+def of_plugins(plan: Plan) -> str:
+    """The digest of the plugins' own files, as this process loaded them."""
+    learners = [learner for own in plan.methods.learners.values() for learner in own.values()]
+    methods = [*plan.methods.integrators.values(), *learners]
+    modules = {type(getattr(method, "estimator", method)).__module__ for method in methods}
+    sources = {item for name in modules - {"__main__"} for item in _sources(name, {}).items()}
+    return digest(
+        fusebench.__version__, sorted(s for s in sources if not s[0].endswith(" version"))
+    )
+
+
 def _of_class(kind: type) -> str:
     if kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
         return digest(cloudpickle.dumps(kind))
@@ -127,7 +138,7 @@ def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
         return found
     is_library = "site-packages" in path.parts and hasattr(sys.modules.get(top), "__version__")
     if is_library and (top == "sklearn" or (found and top != next(iter(found)).partition(".")[0])):
-        found[top] = str(sys.modules[top].__version__)
+        found[f"{top} version"] = str(sys.modules[top].__version__)
         return found
     found[name] = digest(text := _text(path, module))
     package = name if path.stem == "__init__" else name.rpartition(".")[0]

@@ -26,6 +26,7 @@ from threadpoolctl import threadpool_limits
 from fusebench.catalogue import find_plugins_in
 from fusebench.errors import InputError, RunError
 from fusebench.run.bench import Bench
+from fusebench.run.fingerprint import of_plugins
 from fusebench.run.plan import Plan, Problem
 from fusebench.run.startup import start_worker
 from fusebench.run.tasks import Failure, Outcome, Task
@@ -42,7 +43,7 @@ _BUSY = threading.Lock()
 
 class Lane(Protocol):
     def submit(self, task: Task, members: dict[Task, bytes]) -> Future[Outcome | Failure]:
-        """The future raises only if the worker was lost."""
+        """The future raises only if the worker was lost, or is unfit (`RunError`)."""
 
 
 class Here:
@@ -55,17 +56,25 @@ class Here:
         return future
 
 
-def _settle_in(run: str, folder: Path, plan: bytes, problems: list[Problem] | Path) -> None:
+def _settle_in(
+    run: str, folder: Path, plan: bytes, code: str, problems: list[Problem] | Path
+) -> None:
     find_plugins_in(folder)  # before the plan is opened, since it names the plugins' classes
     opened = cloudpickle.loads(plan)
     opened.problems.extend(
         joblib.load(problems, mmap_mode="r") if isinstance(problems, Path) else problems
     )
     threadpool_limits(1)
-    _BENCHES[run] = Bench(opened)
+    if of_plugins(opened) == code:
+        _BENCHES[run] = Bench(opened)
 
 
 def _perform(run: str, task: Task, members: dict[Task, bytes]) -> Outcome | Failure:
+    if run not in _BENCHES:  # its results would be stored under another code's key
+        raise RunError(
+            "A worker has loaded other code than this process: a plugin was edited after one of "
+            "them imported it. Restart Python and the cluster's workers, if any, and run again."
+        )
     with _BUSY:
         return _BENCHES[run].perform(task, members)
 
@@ -104,17 +113,16 @@ def open_lanes(
         yield [Here(plan)]
         return
     run, light = uuid4().hex, cloudpickle.dumps(replace(plan, problems=[]))
+    settle_in = partial(_settle_in, run, folder, light, of_plugins(plan))
     if scheduler:
-        with _cluster(
-            scheduler, run, partial(_settle_in, run, folder, light, plan.problems)
-        ) as lanes:
+        with _cluster(scheduler, run, partial(settle_in, plan.problems)) as lanes:
             yield lanes
         return
     joblib.dump(plan.problems, data := scratch / "problems")
     # The driver too reads the one copy that the workers map.
     plan.problems[:] = joblib.load(data, mmap_mode="r")
-    settle_in = cloudpickle.dumps(partial(_settle_in, run, folder, light, data))
-    processes = [Process(run, partial(start_worker, os.getpid(), settle_in)) for _ in range(jobs)]
+    start = partial(start_worker, os.getpid(), cloudpickle.dumps(partial(settle_in, data)))
+    processes = [Process(run, start) for _ in range(jobs)]
     try:
         yield [*processes]
     finally:

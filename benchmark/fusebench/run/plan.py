@@ -16,7 +16,7 @@ from fusebench.core.integrator import Integrator
 from fusebench.core.learner import Learner
 from fusebench.core.seeds import derive
 from fusebench.core.splits import Split, partition, stratified
-from fusebench.errors import InputError, suggest
+from fusebench.errors import InputError, some, suggest
 from fusebench.samples import Samples
 from fusebench.study import DEFAULT_PRIMARY, Method, Protocol, Study
 
@@ -131,6 +131,11 @@ def resolve(study: Study) -> Methods:
     primary = study.primary or (DEFAULT_PRIMARY if DEFAULT_PRIMARY in names else names[0])
     integrators, broken = {}, {}
     for method in listed:
+        if shared := {"learners", "inner_folds", "trials"} & {*method.params, *method.space}:
+            raise InputError(
+                f"{method.name!r} sets {some(sorted(shared))}, which a study sets for all its "
+                "methods alike. Move it to `learners` or `protocol`."
+            )
         try:
             built = registry.build("integrator", method)
         except registry.BrokenPlugin as error:

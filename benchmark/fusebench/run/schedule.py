@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import cached_property
 
+from fusebench.errors import RunError
 from fusebench.run.fingerprint import Keys, digest
 from fusebench.run.lanes import Lane
 from fusebench.run.plan import Plan
@@ -74,6 +75,8 @@ class Schedule:
                 idle.append(lane)
                 try:
                     outcome = future.result()
+                except RunError:
+                    raise
                 except Exception as error:
                     losses[task] += 1
                     if losses[task] < 2:

@@ -66,7 +66,7 @@ class Tracker:
         self._close_abandoned()
         self.open: list[str] = []
         suffix = " (simulated)" * simulated
-        self.parents = {target: self._start(f"{study}: {target}{suffix}", {}) for target in targets}
+        self.parents = {target: self._start(target + suffix, {}) for target in targets}
 
     def _experiment(self, name: str, root: Path | None) -> str:
         if self.client.get_experiment_by_name(name) is None:

@@ -40,6 +40,7 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
     command += ["--default-artifact-root", root.as_uri(), "--no-serve-artifacts"] if root else []
     environment = os.environ | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # 14 more processes, and 3 GB
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
         "PATH": str(Path(sys.executable).parent),  # with `docker` on it, MLflow calls that daemon
     }
     server = psutil.Popen(
