@@ -15,6 +15,7 @@ from fusebench.samples import Samples
 from fusebench.simulate import Simulator
 from fusebench.study import Method
 from fusebench.testing import check_integrator
+from fusebench_integrators.two_tower import TEMPERATURE, info_nce
 
 
 def build(name, **params):
@@ -176,6 +177,15 @@ def test_two_tower_retrieves_a_held_out_sample_s_partner():
     assert (
         (spaces["a"].to_numpy() @ spaces["b"].to_numpy().T).argmax(axis=1) == np.arange(100)
     ).mean() > 0.15  # chance: 0.01
+
+
+def test_info_nce_is_the_cross_entropy_of_picking_the_partner():
+    a, b = torch.nn.functional.normalize(torch.randn(2, 30, 4), dim=2)
+    present = torch.ones(30, 2)
+    present[20:, 1] = 0
+    likeness, partner = a[:20] @ b[:20].T / TEMPERATURE, torch.arange(20)
+    expected = sum(torch.nn.functional.cross_entropy(x, partner) for x in (likeness, likeness.T))
+    assert float(info_nce([a, b], present)) == pytest.approx(float(expected) / 2, abs=1e-5)
 
 
 def test_the_gate_of_the_experts_varies_by_sample_and_masks_what_is_absent():

@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import combinations
 
 import torch
 from torch import Tensor, nn
@@ -44,9 +44,12 @@ class Network(nn.Module):
 def info_nce(embeddings: list[Tensor], present: Tensor) -> Tensor | float:
     """The loss of picking a sample's partner out of the batch, over all pairs of modalities."""
     losses = []
-    for a, b in permutations(range(len(embeddings)), 2):
-        both = (present[:, a] * present[:, b]).bool()
-        if both.any():
-            likeness = embeddings[a][both] @ embeddings[b][both].T / TEMPERATURE
-            losses.append(-likeness.log_softmax(dim=1).diagonal().mean())
+    for a, b in combinations(range(len(embeddings)), 2):
+        both = (present[:, a] * present[:, b]).nonzero()[:, 0]
+        if len(both):
+            first, second = (embeddings[m].index_select(0, both) for m in (a, b))
+            # Unit vectors bound the exponent, so one exponential can serve both directions.
+            odds = (first / TEMPERATURE @ second.T).exp()
+            own = (first * second).sum(dim=1) / TEMPERATURE
+            losses.append(((odds.sum(dim=0).log() + odds.sum(dim=1).log()) / 2 - own).mean())
     return torch.stack(losses).mean() if losses else 0.0
