@@ -109,11 +109,12 @@ def open_lanes(
     plan: Plan, folder: Path, jobs: int, scheduler: str | None, scratch: Path
 ) -> Iterator[list[Lane]]:
     """Lanes that hold `plan`; `folder` is where the study's own plugins lie."""
+    code = of_plugins(plan)  # now, in any case: the files may be edited before the next run
     if not scheduler and jobs == 1:
         yield [Here(plan)]
         return
     run, light = uuid4().hex, cloudpickle.dumps(replace(plan, problems=[]))
-    settle_in = partial(_settle_in, run, folder, light, of_plugins(plan))
+    settle_in = partial(_settle_in, run, folder, light, code)
     if scheduler:
         with _cluster(scheduler, run, partial(settle_in, plan.problems)) as lanes:
             yield lanes
