@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -101,8 +102,11 @@ class Execution:
         )
         for own, result in zip(evidence, results, strict=True):
             target = folder / file_name(own.problem.target.name)
-            outputs.write_models(target, self.study, own, result)
-            outputs.write_tables(target, self.study, self.data, own, result)
+            with ThreadPoolExecutor(1) as aside:  # for a wide study, each takes seconds
+                tables = aside.submit(outputs.write_tables, target, result)
+                outputs.write_models(target, self.study, own, result)
+            tables.result()
+            outputs.write_documents(target, self.study, self.data, own, result)
         if self.out:
             outputs.publish(folder, self.out)
 

@@ -31,14 +31,18 @@ OTHERS = (
 )
 
 
-def write_tables(
-    folder: Path, study: Study, data: DataSummary, evidence: Evidence, result: Result
-) -> None:
+def write_tables(folder: Path, result: Result) -> None:
     for name in result.table_names():
         if name in ALWAYS or len(getattr(result, name)):
             write_table(getattr(result, name), folder / f"{name}.csv")
     for (method, space), table in result.embeddings.items():
         write_table(table, folder / "embeddings" / file_name(method) / f"{file_name(space)}.csv")
+
+
+def write_documents(
+    folder: Path, study: Study, data: DataSummary, evidence: Evidence, result: Result
+) -> None:
+    """These come last, as they name whatever failed before them."""
     account = {title: table.to_dict("records") for title, table in data.tables().items()}
     account["Left out"] = [vars(entry) for entry in data.left_out]
     documents = {

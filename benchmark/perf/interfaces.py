@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from measuring import FUSEBENCH, markdown, measure
-from threadpoolctl import threadpool_limits
 
 import fusebench.tracking  # noqa: F401  (its settings, before MLflow is imported)
 from fusebench import load_model, registry, run_study
@@ -102,7 +101,7 @@ def predictions(size: tuple[int, int, int]) -> Iterator[Work]:
 def main() -> None:
     seconds: dict[str, dict[str, str]] = {}
     for label, size in SIZES.items():
-        with TemporaryDirectory() as folder, threadpool_limits(1):
+        with TemporaryDirectory() as folder:
             os.chdir(folder)
             study = cohort(*size)
             for group in (formats(study), estimators(study), analyses(study), predictions(size)):
@@ -110,7 +109,7 @@ def main() -> None:
                     started = time.perf_counter()
                     work()
                     seconds.setdefault(label, {})[name] = f"{time.perf_counter() - started:.2f}"
-    print(markdown(pd.DataFrame(seconds).rename_axis("seconds on one core").reset_index()))
+    print(markdown(pd.DataFrame(seconds).rename_axis("seconds").reset_index()))
 
 
 if __name__ == "__main__":

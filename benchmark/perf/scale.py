@@ -12,6 +12,7 @@ import torch
 import typer
 import yaml
 from measuring import FUSEBENCH, leaderboard, markdown, measure, run
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from fusebench import Inputs
@@ -88,13 +89,14 @@ def both_fits(seed: int) -> tuple[float, ...]:
     test = [own.preparation.transform(samples[TRAINING:]) for own in prepared]
     plain_seconds, plain_calls = plain_fit([own.values for own in prepared], fold.y, test, seed)
 
-    started = time.perf_counter()
     model = MultiEncoder(epochs=EPOCHS, batch_size=TRAINING, seed=seed).having(
         modalities_=fold.modalities
     )
-    (inputs, _), _, readers = fold.show(None, "components", None, votes=False)
-    model.learn(inputs, fold.y)
-    seconds = time.perf_counter() - started
+    with threadpool_limits(1):  # as every fit of ours runs
+        started = time.perf_counter()
+        (inputs, _), _, readers = fold.show(None, "components", None, votes=False)
+        model.learn(inputs, fold.y)
+        seconds = time.perf_counter() - started
     new = [
         reader(z, own.values)
         for reader, z, own in zip(readers.values(), test, prepared, strict=True)
@@ -123,9 +125,12 @@ def study(folder: Path, n: int, widths: tuple[int, ...], classes: int) -> tuple[
 def wide(folder: Path) -> Iterator[Row]:
     torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # its first use imports for a second
     plain, plain_accuracy, ours, accuracy = np.mean([both_fits(seed) for seed in range(3)], axis=0)
-    yield "A plain fit (mean of 3 seeds)", f"{plain:.1f} s; accuracy {plain_accuracy:.2f}"
     yield (
-        "One row-space fit, with its Gram matrices",
+        "A plain fit, on all cores (mean of 3 seeds)",
+        f"{plain:.1f} s; accuracy {plain_accuracy:.2f}",
+    )
+    yield (
+        "One row-space fit with its Gram matrices, on one core",
         f"{ours:.2f} s, {plain / ours:.0f}x as fast; accuracy {accuracy:.2f}",
     )
     seconds, gigabytes, text = study(folder / "wide", 500, WIDE, 5)

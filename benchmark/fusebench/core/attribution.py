@@ -23,7 +23,8 @@ def summarise(z: Floats, contributions: Floats) -> Floats:
 
 def of_weights(z: Floats, weights: Floats) -> Floats:
     """For the linear scores `z @ weights`."""
-    signed = centred(weights) * np.abs(z).mean(axis=0)[:, None]
+    sizes = [np.abs(z[:, columns]).mean(axis=0) for columns in column_chunks(*z.shape)]
+    signed = centred(weights) * np.concatenate([np.zeros(0, z.dtype), *sizes])[:, None]
     return np.column_stack([np.abs(signed).mean(axis=1), signed])
 
 

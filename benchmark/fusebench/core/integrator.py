@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from fusebench import registry
 from fusebench.arrays import Floats, Ints
@@ -114,7 +115,10 @@ class Integrator(ClassifierMixin, Tunable):
             self.trials,
             self.seed,
         )
-        self.fit_fold(fold)
+        # As in a study. On matrices of this size the libraries' thread pools fight each other:
+        # two threads took up to twelve times as long as one.
+        with threadpool_limits(1):
+            self.fit_fold(fold)
         self.classes_ = classes
         return self
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.optim.adam import adam
 
 from fusebench.arrays import Floats, Ints
 from fusebench.core.inputs import Inputs
@@ -23,6 +24,7 @@ PATIENCE = 20
 """Steps without a better validation loss, and at least three epochs, that end a rehearsal."""
 PATH_STEPS = 32
 """Gauss-Legendre points on the path of Integrated Gradients."""
+ADAM = partial(adam, beta1=0.9, beta2=0.999, eps=1e-8, amsgrad=False, maximize=False, fused=True)
 
 
 class Shape(NamedTuple):
@@ -202,10 +204,7 @@ class Neural(Integrator):
         self, network: nn.Module, entry: list[Tensor], batch: Batch, labels: Tensor, steps: int
     ) -> Iterator[float]:
         """Train without end, giving the mean cross-entropy of each epoch."""
-        parameters = [*entry, *network.parameters()]
-        optimiser = torch.optim.Adam(
-            parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True
-        )
+        step = _adam([*entry, *network.parameters()], self.learning_rate, self.weight_decay)
         while True:
             network.train()
             total = 0.0
@@ -213,9 +212,7 @@ class Neural(Integrator):
                 part, truth = (batch, labels) if steps == 1 else (batch.take(rows), labels[rows])
                 output = network(part.through(entry))
                 loss = cross_entropy(output.logits, truth)
-                optimiser.zero_grad()
-                (loss + output.penalty).backward()
-                optimiser.step()
+                step(loss + output.penalty)
                 total += loss.item()
             yield total / steps
 
@@ -229,6 +226,26 @@ class Neural(Integrator):
     def _forward(self, inputs: Inputs) -> Any:
         with torch.no_grad():
             return self._network()(_batch(inputs, "cpu"))
+
+
+def _adam(parameters: list[Tensor], rate: float, decay: float) -> Callable[[Tensor], None]:
+    """A step of Adam on a loss. `torch.optim.Adam` takes the same steps, but imports the compiler:
+    a second and 70 MB in every worker."""
+    states = [
+        (p, torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
+        for p in parameters
+    ]
+
+    def step(loss: Tensor) -> None:
+        for p in parameters:
+            p.grad = None
+        loss.backward()
+        used = [(p, p.grad, *rest) for p, *rest in states if p.grad is not None]
+        values, gradients, means, squares, counts = map(list, zip(*used, strict=True))
+        with torch.no_grad():
+            ADAM(values, gradients, means, squares, [], counts, lr=rate, weight_decay=decay)
+
+    return step
 
 
 def _batch(inputs: Inputs, device: str, gains: Sequence[float] = ()) -> Batch:

@@ -17,7 +17,7 @@ from scipy.linalg import eigh, orth
 from sklearn.utils.extmath import randomized_svd
 
 from fusebench.arrays import Floats, Ints
-from fusebench.core.preparation import Preparation, regression
+from fusebench.core.preparation import Preparation, column_chunks, regression
 from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace, squared_norms
 from fusebench.kernels import anchors
 
@@ -127,7 +127,9 @@ class View:
         weights = np.zeros((len(contrasts) + len(basis), len(values)), np.float32)
         weights[:, self.train] = np.vstack([contrasts - contrasts @ basis.T @ basis, basis])
         between, explained = np.split(np.square(weights @ values), [len(contrasts)])
-        total = self.prepared.squares - squared_norms(values[self.held].T) - explained.sum(axis=0)
+        chunks = column_chunks(len(self.held), values.shape[1])
+        aside = np.concatenate([squared_norms(values[self.held, columns].T) for columns in chunks])
+        total = self.prepared.squares - aside - explained.sum(axis=0)
         return np.argsort(-between.sum(axis=0) / (np.maximum(total, 0) + 1e-2), kind="stable")
 
 

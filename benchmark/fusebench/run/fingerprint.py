@@ -7,6 +7,7 @@ import json
 import platform
 import sys
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
@@ -86,7 +87,8 @@ def engine(without: tuple[str, ...] = ()) -> str:
 
 def of_modality(modality: Modality) -> str:
     chunks = column_chunks(len(modality.present), len(modality.features))
-    values = [digest(modality.read(columns)) for columns in chunks]
+    with ThreadPoolExecutor(2) as threads:
+        values = list(threads.map(lambda columns: digest(modality.read(columns)), chunks))
     return digest(
         modality.features, dict(modality.levels), modality.confounds, modality.present, values
     )

@@ -34,6 +34,8 @@ from fusebench.run.tasks import Failure, Outcome, Task
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+TIDY_HEAP = {"MALLOC_MMAP_THRESHOLD_": str(2**21), "MALLOC_TRIM_THRESHOLD_": str(2**23)}
+"""Left to itself, glibc keeps freed arrays of up to 32 MB, which add up in a wide study."""
 
 _BENCHES: dict[str, Bench] = {}
 """In a worker: a bench for each run that it serves."""
@@ -90,7 +92,9 @@ class Process:
     def submit(self, task: Task, members: dict[Task, bytes]) -> Future[Outcome | Failure]:
         if self.last and self.last.exception():
             self.stop()
-        self.pool = self.pool or ProcessPoolExecutor(1, initializer=self.start, env=ONE_THREAD)
+        self.pool = self.pool or ProcessPoolExecutor(
+            1, initializer=self.start, env=ONE_THREAD | TIDY_HEAP
+        )
         try:
             self.last = self.pool.submit(_perform, self.run, task, members)
         except RuntimeError as error:  # it died while idle
