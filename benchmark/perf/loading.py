@@ -1,13 +1,9 @@
 """Time and memory to load a wide CSV and its transpose, beside `numpy.loadtxt`.
 
-    python benchmark/perf/loading.py [--samples 500] [--features 200000]
-
 fusebench reads files with 1% of their cells missing, and its time includes aligning, sorting and
-the audits. `numpy.loadtxt` reads a complete file, as it cannot read any other. The aim is twice
-its time at most, and three times the memory of the float32 array.
+the audits. `numpy.loadtxt` reads a complete file, as it cannot read any other.
 """
 
-import argparse
 import resource
 import sys
 import time
@@ -18,6 +14,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pandas as pd
+import typer
+from measuring import markdown
 
 from fusebench.inputs import load_cohort, make_study
 
@@ -54,37 +53,32 @@ def measure(load: Callable[[Path], None], path: Path) -> tuple[float, float, flo
     return time.perf_counter() - wall, time.process_time() - cpu, peak
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=500)
-    parser.add_argument("--features", type=int, default=200_000)
-    size = parser.parse_args()
-    ids = [f"S{at}" for at in range(size.samples)]
-    features = [f"cg{at}" for at in range(size.features)]
-    array = 4 * size.samples * size.features
-    print("| table | reader | wall s | CPU s | CPU / loadtxt | peak MB | peak / array |")
-    print("|---|---|---|---|---|---|---|")
+def main(samples: int = 500, features: int = 200_000) -> None:
+    ids, names = [f"S{at}" for at in range(samples)], [f"cg{at}" for at in range(features)]
+    found = []
     with TemporaryDirectory() as folder:
         labels = "".join(f"{name},{at % 2}\n" for at, name in enumerate(ids))
         Path(folder, "samples.csv").write_text(f"id,label\n{labels}")
         path = Path(folder, "wide.csv")
-        for rows, columns in ((ids, features), (features, ids)):
-            baseline = 0.0
-            for name, load, missing in (
-                ("loadtxt", with_numpy, 0),
-                ("fusebench", with_fusebench, 0.01),
-            ):
+        for rows, columns in ((ids, names), (names, ids)):
+            taken = []
+            for load, missing in ((with_numpy, 0), (with_fusebench, 0.01)):
                 write_table(path, rows, columns, missing)
                 # A process of its own, as the peak of memory never falls.
                 with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                    wall, cpu, peak = pool.submit(measure, load, path).result()
-                baseline = baseline or cpu
-                print(
-                    f"| {len(rows):,} x {len(columns):,} | {name} | {wall:.1f} | {cpu:.1f} "
-                    f"| {cpu / baseline:.2f} | {peak / 1e6:,.0f} | {peak / array:.2f} |",
-                    flush=True,
-                )
+                    taken.append(pool.submit(measure, load, path).result())
+            (baseline, _, _), (seconds, cpu, peak) = taken
+            found.append(
+                {
+                    "table": f"{len(rows):,} x {len(columns):,}",
+                    "loadtxt": f"{baseline:.1f} s",
+                    "fusebench": f"{seconds:.1f} s ({cpu:.1f} s of CPU)",
+                    "ratio": f"{seconds / baseline:.2f}",
+                    "peak memory": f"{peak / (4 * samples * features):.2f}x the array",
+                }
+            )
+    print(markdown(pd.DataFrame(found)))
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

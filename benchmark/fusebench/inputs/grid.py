@@ -1,6 +1,7 @@
 """A table as it was saved, before anyone knows which way round it is."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -121,10 +122,28 @@ def _fitting(rows: list[Row], width: int, place: str) -> list[Row]:
     return kept
 
 
+def _split_ahead(
+    batches: Iterator[list[Row]], width: int, place: str
+) -> Iterator[tuple[list[int], pa.Array]]:
+    """Each batch's line numbers and cells. A second thread splits one while the last is parsed."""
+
+    def split() -> tuple[list[int], pa.Array] | None:
+        if (batch := next(batches, None)) is None:
+            return None
+        rows = _fitting(batch, width, place)
+        return [line for line, _ in rows], cells.split([row for _, row in rows])
+
+    with ThreadPoolExecutor(1) as aside:
+        coming = aside.submit(split)
+        while ready := coming.result():
+            coming = aside.submit(split)
+            yield ready
+
+
 def grid_from_rows(
     rows: Iterable[Row], place: str, source: Source, expected: Collection[str], semicolons: bool
 ) -> Grid:
-    """One pass that holds no more than the numbers, as float32, and one batch of text."""
+    """One pass that holds no more than the numbers, as float32, and two batches of text."""
     batches = _batches(rows)
     if not (head := next(batches, [])):
         raise InputError(f"{place} is empty. Export it again.")
@@ -140,10 +159,8 @@ def grid_from_rows(
     numbers = bytearray()  # It grows in place, where joining arrays would copy them all.
     lines: list[int] = []
     words, word_count = [_no_words()], 0
-    for batch in chain([head], batches):
+    for batch, text in _split_ahead(chain([head], batches), width, place):
         check_shape(place, len(lines) + len(batch), width, held=len(numbers))
-        batch = _fitting(batch, width, place)
-        text = cells.split([row for _, row in batch])
         decimal = decimal or cells.decimal_mark(text, place, semicolons)
         values, found = cells.parse(text, decimal)
         numbers += values.data
@@ -152,7 +169,7 @@ def grid_from_rows(
         check_limit(place, word_count, "cells of text", "Write the features as numbers.")
         for column, parts in texts.items():
             parts.append(text.take(np.arange(column, len(text), width)))
-        lines += [line for line, _ in batch]
+        lines += batch
     return Grid(
         place,
         names,
