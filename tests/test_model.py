@@ -93,6 +93,35 @@ def test_what_is_missing_or_was_trained_on_is_named(saved, new, caplog):
     assert "90 of the 90 samples have the ids of training samples" in caplog.text
 
 
+def test_other_units_and_new_categories_are_pointed_out(saved, new, caplog):
+    (tables, samples), model = new, load_model(saved / "model")
+    model.predict({name: table.iloc[[0]] for name, table in tables.items()}, samples)
+    assert not caplog.messages
+    model.predict({"a": tables["a"].replace("late", "IV"), "b": 2 ** (tables["b"] + 8)}, samples)
+    categories, units = caplog.messages
+    assert "'stage' has the categories 'IV'" in categories
+    assert "'b' lie far from those of training" in units
+
+
+def test_a_confound_may_be_blank_where_its_modality_is_absent(caplog):
+    study = cohort()
+    study["samples"]["motion"] = np.r_[np.full(20, np.nan), np.linspace(0, 1, 70)]
+    tables = study["modalities"] | {"b": study["modalities"]["b"][20:]}
+    run(
+        study | {"modalities": tables | {"b": {"path": tables["b"], "confounds": "motion"}}},
+        out=".",
+    )
+    load_model("study/y/model").predict(tables, study["samples"])
+    assert "motion" not in caplog.text
+    load_model("study/y/model").predict(study["modalities"], study["samples"])
+    assert "'motion' is blank" in caplog.text
+
+
+def test_a_text_feature_has_no_direction():
+    features = run(clinical(90, 0), explain=True).features
+    assert list(features.feature[features.direction_c1.isna()].unique()) == ["stage"]
+
+
 def test_one_sample_alone_and_the_threshold(saved, new):
     (tables, samples), model = new, load_model(saved / "model")
     everyone = model.predict(tables, samples, threshold=True).set_index("sample_id")

@@ -28,7 +28,7 @@ def test_the_guide_s_code_runs_in_workers_beside_a_study():
         scores(results)[["TrimmedMean", "gated", "gated_wide", "a/GaussianNB", "a/Centroid"]].min()
         > 0.75
     )
-    subprocess.run([sys.executable, "test_my_plugins.py"], check=True)
+    subprocess.run([sys.executable, "-m", "pytest", "test_my_plugins.py"], check=True)
 
 
 def test_a_new_integrator_passes_its_own_test():

@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated
 
@@ -105,6 +106,13 @@ def check(study: str) -> None:
 
         loaded = load_study(locate(study))
         check_names(loaded)
+        # Building the methods imports torch, so it is spared where only their names can be wrong.
+        if loaded.device == "cuda" or any(
+            m.params or m.space or ":" in m.use for m in loaded.methods
+        ):
+            from fusebench.run.plan import resolve
+
+            resolve(loaded)
         Terminal().data(loaded, load_cohort(loaded)[1])
 
 
@@ -139,7 +147,7 @@ def predict(
     """Predict new samples with a saved model."""
     with plain_errors():
         files = {
-            name: Path(file)
+            name: Path(expanduser(file))
             for name, _, file in (given.partition("=") for given in modality)
             if file
         }
@@ -147,6 +155,8 @@ def predict(
             raise InputError("Write each --modality as NAME=FILE, and each name once.")
         if out.resolve() in {path.resolve() for path in (*files.values(), samples) if path}:
             raise InputError(f"--out would overwrite the input {out}. Choose another file.")
+        if out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
+            raise InputError(f"--out writes CSV. Name it {out.with_suffix('.csv')}.")
         from fusebench.files import file_name, write_table
         from fusebench.model import load_model
 

@@ -19,6 +19,7 @@ import yaml
 from fusebench import archive
 from fusebench.core.integrator import Integrator
 from fusebench.core.preparation import Scaler
+from fusebench.core.surprises import surprises
 from fusebench.errors import InputError, some
 from fusebench.inputs import load_new_samples
 from fusebench.inputs.ids import IdRule
@@ -109,7 +110,7 @@ class Model:
         )
         if absent := preparations.keys() - tables.keys():
             log.warning("Predicting without %s.", some(sorted(absent)))
-        self._point_out(found, scalers)
+        self._point_out(found)
         first = next(iter(tables.values()))
         if isinstance(first, pd.DataFrame):  # as they came, for callers who go by position
             key = IdRule(card.id_pattern).key
@@ -118,20 +119,21 @@ class Model:
             found = found[np.argsort(order, kind="stable")]
         return found
 
-    def _point_out(self, samples: Samples, confounds: list[Scaler]) -> None:
+    def _point_out(self, samples: Samples) -> None:
         trained = set(self.card.training_ids)
         if seen := [sample for sample in samples.ids if id_digest(sample) in trained]:
             log.warning(
                 f"{len(seen)} of the {len(samples)} samples have the ids of training samples, so "
                 f"their predictions are optimistic: {some(seen)}."
             )
-        if samples.confounds:
-            table = samples.confounds.filled()
-            if unknown := sorted({name for scaler in confounds for name in scaler.unknown(table)}):
-                log.warning(
-                    f"Where {some(unknown)} is blank or a new category, it is taken as average, "
-                    "so its effect is not removed."
-                )
+        preparations = self.integrator.preparations_
+        notes = (
+            note
+            for name in samples.modalities
+            for note in surprises(samples, preparations[name], self.card.levels.get(name, {}))
+        )
+        for note in dict.fromkeys(notes):
+            log.warning(note)
 
     def _parts(self, samples: Samples) -> Iterator[Samples]:
         step = max(

@@ -47,7 +47,9 @@ class Section(BaseModel):
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 keys = [name for name in cls.model_fields if name != "folder"]
-                raise ValueError(f"{key!r} is not a known key. {suggest(str(key), keys)}")
+                misplaced = "protocol" in keys and key in Protocol.model_fields
+                remedy = "Put it under `protocol`." if misplaced else suggest(str(key), keys)
+                raise ValueError(f"{key!r} is not a known key. {remedy}")
         return given
 
 
@@ -186,9 +188,24 @@ class Study(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
     @property
+    def methods(self) -> list[Method]:
+        """Every integrator and base learner that it lists."""
+        lists = [self.integrators, self.learners, *(m.learners for m in self.modalities.values())]
+        return [method for own in lists if isinstance(own, list) for method in own]
+
+    @property
     def all_confounds(self) -> list[str]:
         """The study's confounds and every modality's, sorted."""
         return sorted({*self.confounds}.union(*(m.confounds for m in self.modalities.values())))
+
+    @field_validator("coupling", mode="before")
+    @classmethod
+    def _one_pair(cls, given: Any) -> Any:
+        return (
+            [given]
+            if isinstance(given, list | tuple) and given and isinstance(given[0], str)
+            else given
+        )
 
     @field_validator("id_pattern")
     @classmethod

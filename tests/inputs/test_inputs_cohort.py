@@ -30,6 +30,40 @@ def left_out(summary):
     return {(entry.why, entry.names) for entry in summary.left_out}
 
 
+def numbered(heading, **samples):
+    """Each table counts its own rows, and the genes' are in another order."""
+    labels = pd.DataFrame({"y": cycle("case", "control")}, IDS)
+    labels, genes = (
+        table.rename_axis("patient").reset_index().rename_axis(heading).reset_index()
+        for table in (labels, GENES[::-1])
+    )
+    return load(genes=genes, samples={"path": labels} | samples)[0].samples
+
+
+@pytest.mark.parametrize(
+    ("heading", "samples"), [("X", {}), ("index", {}), ("record", {"id": "patient"})]
+)
+def test_row_numbers_are_not_joined_on(heading, samples):
+    found = numbered(heading, **samples)
+    assert list(found.ids) == list(IDS)
+    np.testing.assert_allclose(found.modalities["genes"].read()[:, :6], GENES, rtol=1e-6)
+    assert not {"X", "index"} & {*found.modalities["genes"].features}
+
+
+@pytest.mark.parametrize("heading", ["record", "id"])
+def test_a_join_that_another_column_contradicts_is_refused(heading):
+    with pytest.raises(InputError, match="'patient' could each be the ids"):
+        numbered(heading)
+
+
+def test_row_numbers_alone_are_ids_only_if_the_study_says_so():
+    labels = pd.DataFrame({"X": range(1, N + 1), "y": cycle("case", "control")})
+    genes = GENES.set_axis(labels.X)
+    with pytest.raises(InputError, match="row numbers, not ids"):
+        load(genes=genes, samples=labels)
+    assert len(load(genes=genes, samples={"path": labels, "id": "X"})[0].samples) == N
+
+
 def test_every_sample_is_accounted_for():
     genes = GENES.drop("s02").rename(index={"s03": "stranger"})
     genes.loc["s04"] = np.nan

@@ -13,7 +13,9 @@ TOP = 20
 def ranking(evidence: Evidence) -> pd.DataFrame:
     """Importance is the mean absolute contribution to held-out log-odds, over all folds."""
     modalities, classes = evidence.plan.modalities, evidence.problem.target.classes
-    names = [evidence.problem.samples.modalities[name].features for name in modalities]
+    used = [evidence.problem.samples.modalities[name] for name in modalities]
+    names = [modality.features for modality in used]
+    text = np.concatenate([pd.Index(m.features, object).isin(list(m.levels)) for m in used])
     owner = pd.Categorical.from_codes(
         np.repeat(range(len(names)), [len(own) for own in names]), modalities
     )
@@ -31,6 +33,7 @@ def ranking(evidence: Evidence) -> pd.DataFrame:
             mean += own / len(folds)
             top = np.argsort(-own[:, 0], kind="stable")[:TOP]
             stability[top[own[top, 0] > 0]] += 1
+        mean[text, 1:] = np.nan  # categories have no direction
         order = np.argsort(-mean[:, 0], kind="stable")
         columns = [
             method,

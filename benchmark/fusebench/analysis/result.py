@@ -151,6 +151,8 @@ def _summary(
 ) -> dict[str, Any]:
     plan, problem, target = evidence.plan, evidence.problem, evidence.problem.target
     gain = comparisons.describe(verdict.gain) if verdict else {}
+    together = evidence.design(confounds=False).pooled()
+    pooled = comparisons.gains(evidence, together, evidence.primary) if verdict else {}
     tried = {
         type(integrator).__module__.rpartition(".")[2]
         for integrator in plan.methods.integrators.values()
@@ -163,6 +165,7 @@ def _summary(
         "best_single": verdict and verdict.best_single,
         "verdict": verdict and verdict.outcome,
         **{key: gain.get(key) for key in ("delta_auroc", "ci_low", "ci_high")},
+        "pooled_delta_auroc": verdict and pooled[verdict.best_single].value,
         **{
             key: verdict and getattr(verdict, key)
             for key in ("p_value", "p_adjusted", "upper_bound", "detectable_gain", "samples_needed")

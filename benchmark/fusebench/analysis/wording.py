@@ -29,11 +29,12 @@ def _verdict(s: dict[str, Any]) -> str:
         return "No verdict: a method that it rests on failed."
     if s["delta_auroc"] is None:
         return "Inconclusive: no pair of comparable held-out samples puts fusion to the test."
+    corrected = ", corrected for the targets" * (s["p_adjusted"] != s["p_value"])
     gain = (
         f"the gain of {s['primary']} over the best single modality, "
         f"{s['best_single'].partition(':')[2]}, is {s['delta_auroc']:+z.3f} AUROC (95% CI "
-        f"{s['ci_low']:+z.3f} to {s['ci_high']:+z.3f}; one-sided test against every modality: "
-        f"{p_text(s['p_adjusted'])})"
+        f"{s['ci_low']:+z.3f} to {s['ci_high']:+z.3f}; one-sided test against every modality"
+        f"{corrected}: {p_text(s['p_adjusted'])})"
     )
     return {
         "fusion_wins": f"Fusion wins: {gain}.",
@@ -52,6 +53,11 @@ def remarks(s: dict[str, Any]) -> Iterator[str]:
             yield f"Allowing for the luck of training, the gain may reach {s['upper_bound']:.3f}."
     if s["verdict"] == "no_useful_gain":
         yield "That describes this method at this cohort size, not the assays themselves."
+    if s["delta_auroc"] is not None and abs(s["pooled_delta_auroc"] - s["delta_auroc"]) > 0.01:
+        yield (
+            f"Pooled, as on the leaderboard, the gain is {s['pooled_delta_auroc']:+z.3f}. The "
+            "verdict compares only samples that are alike in fold, modalities and confounds."
+        )
     if s["verdict"] == "fusion_wins":
         yield STABILITY[s["stable"]]
     if (p := s["pattern_p_value"]) is not None and p < LEVEL:

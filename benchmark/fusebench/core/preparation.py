@@ -177,7 +177,7 @@ class Preparation:
         confounds, design = None, np.zeros((len(values), 0), np.float32)
         if modality.confounds:
             wanted = np.array(modality.confounds, dtype=object)
-            confounds, design = Scaler.fit(_confounds(samples, name), wanted, robust=False)
+            confounds, design = Scaler.fit(confounds_of(samples, name), wanted, robust=False)
         offset = values.sum(axis=0) / np.float32(max(len(values), 1))
         solve = regression(design)[1] if len(values) else design.T
         self = cls(name, scaler, confounds, offset, solve.astype(np.float32) @ values)
@@ -195,7 +195,9 @@ class Preparation:
                 f"The model removes the confounds {some(self.confounds.features)}. "
                 "Give the sample table that holds them."
             )
-        return self._residuals(values, self.confounds.transform(_confounds(samples, self.modality)))
+        return self._residuals(
+            values, self.confounds.transform(confounds_of(samples, self.modality))
+        )
 
     def shared_transform(self, samples: Samples) -> Floats:
         """`transform`, done once for all the models that read these samples."""
@@ -209,6 +211,6 @@ class Preparation:
         return values
 
 
-def _confounds(samples: Samples, name: str) -> Modality:
+def confounds_of(samples: Samples, name: str) -> Modality:
     assert samples.confounds is not None
     return samples.confounds.take(np.flatnonzero(samples.modalities[name].present)).filled()

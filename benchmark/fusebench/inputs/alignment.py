@@ -1,5 +1,6 @@
 """A study's tables, joined by sample into a cohort, with every sample accounted for."""
 
+import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -25,6 +26,8 @@ from fusebench.inputs.summary import DataSummary, FileAccount, LeftOut, summaris
 from fusebench.inputs.targets import kept_labels, make_target
 from fusebench.samples import Modality, Samples
 from fusebench.study import ModalitySource, Study
+
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(T00:00:00)?|\d\d?-(Mar|Sep|Oct|Dec)")
 
 
 def load_cohort(study: Study) -> tuple[Cohort, DataSummary]:
@@ -127,6 +130,11 @@ def _load_modality(
         reading.notes.append(
             f"{place}: {some(sorted(totals))} is read as a feature. "
             "If a spreadsheet added it, list it under the modality's `exclude`."
+        )
+    if 0 < len(dates := list(filter(_DATE.fullmatch, names))) < len(names) / 2:
+        reading.notes.append(
+            f"{place}: the features {some(sorted(dates))} look like gene symbols that a "
+            "spreadsheet turned into dates."
         )
     blank = samples.ids[rows][(found >= 0) & ~modality.present]
     unusable = sorted({*names} - {*modality.features})

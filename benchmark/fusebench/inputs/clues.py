@@ -14,6 +14,7 @@ from fusebench.inputs.ids import (
     id_column,
     is_row_numbers,
     near_misses,
+    other_ids,
 )
 from fusebench.study import ModalitySource
 
@@ -28,6 +29,8 @@ class Clues:
     id_heading: str | None = None
     numbered: bool = False
     """Whether those ids are only row numbers."""
+    rivals: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Where those ids are guessed and whole numbers, the sample table's `other_ids`."""
     features: Collection[str] = ()
 
     def samples_among(self, texts: Iterable[str]) -> int:
@@ -84,11 +87,11 @@ def matching_id_column(grid: Grid, source: ModalitySource, clues: Clues) -> int:
     if source.id:
         return grid.column(source.id)
     matches, headed = known_names(grid, source, clues.samples_among), headed_like_ids(grid, clues)
-    if headed is not None and (headed in matches or not matches):
-        return headed
     numbers = {at for at in matches if is_row_numbers(grid, at)}
     if clues.numbered and numbers:
         raise InputError(f"{grid.place} and the sample table have row numbers, not ids. {NO_IDS}")
+    if headed is not None and (headed in matches or not matches):
+        return headed
     best = max(matches.values(), default=0)
     rivals = [at for at, count in matches.items() if count > 0.9 * best or at in numbers]
     if len({tuple(grid.text(at)) for at in rivals}) > 1:
@@ -98,6 +101,19 @@ def matching_id_column(grid: Grid, source: ModalitySource, clues: Clues) -> int:
     if column is None:
         raise InputError(f"{grid.place} has no sample ids. Add a column of them.")
     return column
+
+
+def check_join(grid: Grid, column: int, clues: Clues) -> None:
+    """Two files that each number their own rows match perfectly, and pair the wrong samples."""
+    for heading, own in other_ids(grid, column).items() if clues.rivals else ():
+        for theirs in clues.rivals.values():
+            shared = own.keys() & theirs.keys()
+            crossed = sum(own[text] != theirs[text] for text in shared)
+            if crossed > 1 and len(shared) > max(10, 0.9 * min(len(own), len(theirs))):
+                raise InputError(
+                    f"{grid.place}: {grid.names[column]!r} and {heading!r} could each be the ids, "
+                    "and pair its rows with different samples. Name the sample table's with `id`."
+                )
 
 
 def no_known_features(grid: Grid, known: Iterable[str], found: Iterable[str]) -> InputError:

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -32,7 +33,7 @@ def read_grid(source: Source, folder: Path, role: str, expected: Collection[str]
     if isinstance(source.path, pd.DataFrame | pd.Series):
         grid = grid_from_frame(pd.DataFrame(source.path), f"The DataFrame of {role}", expected)
     else:
-        path, place = folder / source.path, str(source.path)
+        path, place = folder / expanduser(source.path), str(source.path)
         with _reading(path, place):
             grid = _read_file(path, place, source, expected)
     if not grid.values.size:
@@ -42,7 +43,7 @@ def read_grid(source: Source, folder: Path, role: str, expected: Collection[str]
 
 def read_names(name: Path, folder: Path, encoding: str) -> list[str]:
     """A file of one name a line."""
-    path = folder / name
+    path = folder / expanduser(name)
     with _reading(path, str(name)):
         lines = path.read_text(encoding).splitlines()
     return [line.strip().strip('"') for line in lines if line.strip()]
@@ -72,7 +73,7 @@ def _reading(path: Path, place: str) -> Iterator[None]:
     except (*_DAMAGE, LookupError) as error:
         raise InputError(
             f"{place} cannot be read ({error}). It may be cut short, or not the format that "
-            "its name says. Export it again."
+            "its name says. Export it again, or correct its extension."
         ) from None
 
 
@@ -113,7 +114,9 @@ def _read_workbook(path: Path, place: str, source: Source, expected: Collection[
         tables = [s for s in sheets if s.width > 1 and s.height > 4] or sheets[:1]
         if len(tables) > 1:
             names = some(sheet.name for sheet in tables)
-            raise InputError(f"{place} has tables on the sheets {names}. Choose with `sheet`.")
+            raise InputError(
+                f"{place} has tables on the sheets {names}. Choose with `sheet`, or save one alone."
+            )
         sheet = tables[0]
         check_shape(place, sheet.height, sheet.width)
         cells = sheet.to_python(preserve_errors=True)

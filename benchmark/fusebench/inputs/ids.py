@@ -16,6 +16,8 @@ NO_IDS = (
     "Add a column of sample ids, or name it with `id`. If every file lists the same samples "
     "in the same order, set `join: position`."
 )
+_COUNTER = re.compile(r"(?i)x(\.\d+)?|v1|index|level_0|row[\W_]?(id|no|names?|number)?|#")
+"""What the row numbers are headed after a trip through R, pandas or a spreadsheet."""
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,23 @@ def is_unnamed(heading: str) -> bool:
 
 def is_row_numbers(grid: Grid, column: int) -> bool:
     """Whether this is the count of rows that pandas and R write unless told not to."""
-    if not is_unnamed(grid.names[column]):
+    heading = grid.names[column]
+    if column not in grid.texts or not (is_unnamed(heading) or _COUNTER.fullmatch(heading)):
         return False
     values = grid.values[:, column]
     counts = grid.text(column, 1)[0] in ("0", "1")
     return counts and bool((values == values[0] + np.arange(len(values))).all())
+
+
+def other_ids(grid: Grid, column: int) -> dict[str, dict[str, str]]:
+    """For each further column that could be the ids: from its text to that of `column`."""
+    ids = grid.text(column)
+    found = {
+        grid.names[at]: dict(zip(grid.text(at), ids, strict=True))
+        for at in grid.texts
+        if at != column
+    }
+    return {name: own for name, own in found.items() if len(own) == len(ids)}
 
 
 def ids_in(grid: Grid, column: int) -> list[str]:

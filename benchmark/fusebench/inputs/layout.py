@@ -13,6 +13,7 @@ from fusebench.errors import InputError
 from fusebench.inputs.cells import MISSING
 from fusebench.inputs.clues import (
     Clues,
+    check_join,
     headed_like_ids,
     known_names,
     matching_id_column,
@@ -78,6 +79,8 @@ def orient(grid: Grid, source: ModalitySource, clues: Clues, folder: Path) -> Ta
                 f"{grid.place} has no header: it starts with the sample "
                 f"{grid.names[column]!r}. {NO_HEADER}"
             )
+        if not source.id:
+            check_join(grid, column, clues)
         table = _from_rows(grid, ids_in(grid, column), column, source, clues, folder)
     check_limit(grid.place, len(table.ids), "samples", "Take a subset.")
     return table
@@ -140,6 +143,7 @@ def _from_rows(
     # Row numbers or a second id would let a model learn the order of the file.
     headings = (*ID_HEADINGS, (clues.id_heading or "").casefold())
     skipped = {at for at, n in enumerate(grid.names) if is_unnamed(n) or n.casefold() in headings}
+    skipped |= {at for at in grid.texts if len(ids) > 5 and is_row_numbers(grid, at)}
     columns = [at for at in range(len(grid.names)) if at != label and at not in skipped]
     names = _names_given(source, folder, len(columns)) or [grid.names[at] for at in columns]
     names, repeated = _unique(names, [])

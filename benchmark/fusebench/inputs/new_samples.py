@@ -82,9 +82,10 @@ def load_new_samples(
         return new
     rows = _positions(order, list(clues.ids))
     if (rows < 0).any():
+        lacking = new.ids[rows < 0]
         raise InputError(
-            f"{table.grid.place} lacks the samples {some(new.ids[rows < 0])}, whose confounds the "
-            "model needs. Add their rows."
+            f"{table.grid.place} lacks the samples {some(lacking)}, whose confounds the model "
+            f"needs. Add their rows, or spell the ids as it does: {some(table.ids, 3)}."
         )
     reading = Reading(missing, levels=confound_levels)
     return replace(new, confounds=table.confounds(confounds, rows, reading))

@@ -15,7 +15,7 @@ from fusebench.inputs.features import to_modality
 from fusebench.inputs.formats import read_grid
 from fusebench.inputs.grid import Grid, position_names
 from fusebench.inputs.header import ID_HEADINGS
-from fusebench.inputs.ids import NO_IDS, IdRule, id_column, ids_in, is_row_numbers
+from fusebench.inputs.ids import NO_IDS, IdRule, id_column, ids_in, is_row_numbers, other_ids
 from fusebench.inputs.labels import Reading
 from fusebench.inputs.layout import Table
 from fusebench.inputs.limits import check_limit
@@ -106,6 +106,8 @@ def read_sample_table(
         rule,
         dict(zip(rule.keys(typed, where), ids, strict=True)),
         id_heading=None if column is None else grid.names[column],
-        numbered=column is not None and is_row_numbers(grid, column),
+        numbered=column is not None and not heading and is_row_numbers(grid, column),
     )
+    if column is not None and not heading and all(map(str.isdecimal, typed)):
+        clues = replace(clues, rivals=other_ids(grid, column))
     return SampleTable(grid, np.array(ids, object), clues)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from fusebench.analysis.result import Result
     from fusebench.store import Store
     from fusebench.study import Study
+
+
+def has_umap() -> bool:
+    """By its distribution, since a user's own folder or script may be called `umap`."""
+    return any(distributions(name="umap-learn"))
 
 
 def write_reports(
@@ -31,7 +36,7 @@ def write_reports(
     shown = [
         (result.summary, result.leaderboard.to_csv(), result.splits.to_csv()) for result in results
     ]
-    key = digest(engine(), tasks, study_yaml(study), account, shown, bool(find_spec("umap")))
+    key = digest(engine(), tasks, study_yaml(study), account, shown, has_umap())
     files: dict[str, str] | None = store.get(key) if store else None
     if files is None:
         from fusebench.report import page  # with matplotlib

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
+import warnings
 from itertools import cycle
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.manifold import TSNE
 
 from fusebench.analysis.result import Result
 from fusebench.arrays import Bools, Floats
+from fusebench.report import has_umap
 from fusebench.report.canvas import CLASS_COLOURS, legend, panels, short
 
 POINTS = 400
@@ -49,12 +50,15 @@ def _maps(values: Floats, training: Bools) -> dict[str, Floats]:
         maps["t-SNE"] = TSNE(
             perplexity=perplexity, init=start, max_iter=350, angle=0.8, random_state=0
         ).fit_transform(values)
-        if find_spec("umap"):
+        if has_umap():
             import umap
 
-            maps["UMAP"] = umap.UMAP(
-                min(15, len(values) - 1), init="pca", random_state=0, n_jobs=1
-            ).fit_transform(values)
+            with warnings.catch_warnings(
+                action="ignore", category=FutureWarning
+            ):  # of its defaults
+                maps["UMAP"] = umap.UMAP(
+                    min(15, len(values) - 1), init="pca", random_state=0, n_jobs=1
+                ).fit_transform(values)
     return maps
 
 

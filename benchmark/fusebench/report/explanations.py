@@ -33,7 +33,7 @@ def top_features(result: Result, palette: Palette) -> Figure | None:
         xlim=(0, 1.2 * top.importance.max()),
     )
     label_rows(bars, top.feature)
-    directions = top.filter(regex="^direction_").to_numpy()
+    directions = top.filter(regex="^direction_").fillna(0).to_numpy()
     limit = max(np.abs(directions).max(), 1e-9)
     mesh = heat.pcolormesh(
         np.arange(len(classes)),
