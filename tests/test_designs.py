@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from fusebench.bundled import locate
-from fusebench.inputs import load_cohort, load_study
+from fusebench.reading import load_cohort
 from fusebench.simulate import Simulator, neuro
 from fusebench.stats import delong_test
 from fusebench.stats.verdict import holm
+from fusebench.study.bundled import locate
+from fusebench.study.file import load_study
 from support import QUICK, cohort, run, scores
 
 

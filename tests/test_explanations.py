@@ -4,12 +4,13 @@ import pytest
 import torch
 from captum.attr import IntegratedGradients
 
-from fusebench import Batch, registry
-from fusebench.catalogue import available
+from fusebench import Batch
 from fusebench.core import attribution
 from fusebench.core.explanation import explain
 from fusebench.core.fold import Fold
-from fusebench.samples import Samples
+from fusebench.data.samples import Samples
+from fusebench.plugins import registry
+from fusebench.plugins.catalogue import available
 from fusebench.simulate import Simulator
 from fusebench_integrators.multi_encoder import MultiEncoder
 from support import QUICK, cohort, run

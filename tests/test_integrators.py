@@ -9,11 +9,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
-from fusebench import Batch, InputError, Inputs, registry
-from fusebench.catalogue import available
-from fusebench.samples import Samples
+from fusebench import Batch, InputError, Inputs
+from fusebench.data.samples import Samples
+from fusebench.plugins import registry
+from fusebench.plugins.catalogue import available
 from fusebench.simulate import Simulator
-from fusebench.study import Method
+from fusebench.study.schema import Method
 from fusebench.testing import check_integrator
 from fusebench_integrators.two_tower import TEMPERATURE, info_nce
 

@@ -11,7 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from fusebench import InputError, load_model
-from fusebench.catalogue import available
+from fusebench.plugins.catalogue import available
 from support import DATA, cli, cohort, run
 
 

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from fusebench import registry
-from fusebench.catalogue import available
 from fusebench.core.fold import Fold
 from fusebench.core.splits import stratified
-from fusebench.samples import Samples
+from fusebench.data.samples import Samples
+from fusebench.plugins import registry
+from fusebench.plugins.catalogue import available
 from fusebench.simulate import Simulator
-from fusebench.study import DEFAULT_INTEGRATORS
+from fusebench.study.schema import DEFAULT_INTEGRATORS
 from support import QUICK, cohort, run, scores
 
 LEARNERS = list(available("learner"))

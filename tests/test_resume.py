@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from fusebench.errors import RunError
-from fusebench.store import Store
+from fusebench.run.store import Store
 from support import (
     FUSEBENCH,
     background,

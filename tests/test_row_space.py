@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from fusebench import registry
 from fusebench.core import view as view_module
 from fusebench.core.fold import Fold
 from fusebench.core.preparation import Preparation
-from fusebench.samples import Samples
+from fusebench.data.samples import Samples
+from fusebench.plugins import registry
 from fusebench.simulate import Simulator
 
 

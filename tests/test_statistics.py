@@ -136,7 +136,7 @@ def test_holm_equals_the_worked_example():
 
 
 @pytest.mark.parametrize(
-    ("over_a", "error", "outcome"),
+    ("over_a", "error", "conclusion"),
     [
         (0.05, 0.01, "fusion_wins"),
         (0.0, 0.003, "no_useful_gain"),
@@ -145,10 +145,10 @@ def test_holm_equals_the_worked_example():
         (0.3, np.inf, "inconclusive"),
     ],
 )
-def test_fusion_must_beat_every_modality(over_a, error, outcome):
+def test_fusion_must_beat_every_modality(over_a, error, conclusion):
     gains = {"a": Estimate(over_a, error, 100, 100), "b": Estimate(0.4, 0.01, 100, 100)}
     verdict = decide(gains, gains["a"].p_value, 0.02, 1, 100)
-    assert (verdict.outcome, verdict.best_single) == (outcome, "a")
+    assert (verdict.conclusion, verdict.best_single) == (conclusion, "a")
 
 
 def test_samples_needed_follow_the_power_formula():
@@ -192,5 +192,5 @@ def test_knowing_a_stratum_s_class_frequencies_is_no_gain():
 
 
 def test_a_few_pairs_that_agree_rule_nothing_out():
-    for pairs, outcome in ((25, "inconclusive"), (2500, "no_useful_gain")):
-        assert decide({"a": Estimate(0, 0, 30, 40, pairs)}, 1, 0.02, 1, 40).outcome == outcome
+    for pairs, conclusion in ((25, "inconclusive"), (2500, "no_useful_gain")):
+        assert decide({"a": Estimate(0, 0, 30, 40, pairs)}, 1, 0.02, 1, 40).conclusion == conclusion

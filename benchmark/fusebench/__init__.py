@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from fusebench.core.pooling import Pool as Pool
     from fusebench.core.tunable import Range as Range
     from fusebench.errors import InputError as InputError
-    from fusebench.model import load_model as load_model
-    from fusebench.runner import run_study as run_study
+    from fusebench.model.saved import load_model as load_model
+    from fusebench.pipeline.study import run_study as run_study
 
 __version__ = "0.1.0"
 
@@ -31,8 +31,8 @@ _HOMES = {
     "core.pooling": ["Pool"],
     "core.tunable": ["Range"],
     "errors": ["InputError"],
-    "model": ["load_model"],
-    "runner": ["run_study"],
+    "model.saved": ["load_model"],
+    "pipeline.study": ["run_study"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -13,8 +13,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from fusebench import archive
 from fusebench.core.integrator import Integrator
+from fusebench.model import archive
 from fusebench.simulate import Simulator
 
 CLASSES = np.array(["mild", "absent", "severe"])

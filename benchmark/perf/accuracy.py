@@ -14,7 +14,7 @@ from measuring import cohort_study, markdown
 from peers import TASKS
 
 from fusebench import run_study
-from fusebench.registry import DEFAULT_LEARNERS
+from fusebench.plugins.registry import DEFAULT_LEARNERS
 from fusebench.simulate import Simulator
 
 Studies = dict[str, dict[str, Any]]

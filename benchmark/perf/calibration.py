@@ -17,15 +17,16 @@ from scenarios import SCENARIOS
 from fusebench.analysis.comparisons import gains
 from fusebench.analysis.result import gather, judge
 from fusebench.core.seeds import derive
-from fusebench.inputs import load_cohort, make_study
+from fusebench.reading import load_cohort
+from fusebench.run.executors import Here
 from fusebench.run.fingerprint import digest, engine
-from fusebench.run.lanes import Here
 from fusebench.run.plan import make_plan, resolve
 from fusebench.run.schedule import Schedule
+from fusebench.run.store import Store
 from fusebench.simulate import Simulator
 from fusebench.stats.delong import z_test
 from fusebench.stats.verdict import LEVEL
-from fusebench.store import Store
+from fusebench.study.file import make_study
 
 
 def trial(name: str, n: int, number: int) -> dict[str, Any]:
@@ -39,22 +40,24 @@ def trial(name: str, n: int, number: int) -> dict[str, Any]:
         ablations=False,
     )
     plan = make_plan(study, load_cohort(study)[0], resolve(study), save=False)
-    [evidence] = gather(plan, Schedule(plan, None).run([Here(plan)]))
-    [verdict] = judge([evidence])
-    assert verdict is not None, evidence.failures
+    [evaluation] = gather(plan, Schedule(plan, None).run([Here(plan)]))
+    [verdict] = judge([evaluation])
+    assert verdict is not None, evaluation.failures
 
     # The usual recipe: pooled DeLong against the best single model, with every row independent.
-    design = evidence.design()
+    design = evaluation.design()
     usual = type(design)(design.y, np.arange(len(design.y)), design.strata).pooled()
-    models = [record.probabilities for record in evidence.having("base model").values()]
+    models = [record.probabilities for record in evaluation.having("base model").values()]
     best = max(models, key=lambda probabilities: usual.auroc(probabilities).value)
-    p_usual = z_test(usual.auroc(evidence.records["stacking"].probabilities, best), "greater")[1]
-    over = {baseline: gain.value for baseline, gain in gains(evidence, design, "stacking").items()}
+    p_usual = z_test(usual.auroc(evaluation.records["stacking"].probabilities, best), "greater")[1]
+    over = {
+        baseline: gain.value for baseline, gain in gains(evaluation, design, "stacking").items()
+    }
     return {
         "scenario": name,
         "n": n,
         "number": number,
-        "verdict": verdict.outcome,
+        "verdict": verdict.conclusion,
         "usual": p_usual < LEVEL,
         **over,
     }

@@ -13,11 +13,13 @@ import pandas as pd
 from measuring import FUSEBENCH, markdown, measure
 
 import fusebench.tracking  # noqa: F401  (its settings, before MLflow is imported)
-from fusebench import load_model, registry, run_study
-from fusebench.catalogue import available
-from fusebench.inputs import load_cohort, make_study
+from fusebench import load_model, run_study
+from fusebench.plugins import registry
+from fusebench.plugins.catalogue import available
+from fusebench.reading import load_cohort
 from fusebench.simulate import Simulator
-from fusebench.study import Method
+from fusebench.study.file import make_study
+from fusebench.study.schema import Method
 
 SIZES = {"150 x (40 + 300)": (150, 40, 300), "1,200 x (150 + 4,000)": (1200, 150, 4000)}
 Work = tuple[str, Callable[[], object]]

@@ -18,7 +18,8 @@ import pandas as pd
 import typer
 from measuring import markdown
 
-from fusebench.inputs import load_cohort, make_study
+from fusebench.reading import load_cohort
+from fusebench.study.file import make_study
 
 
 def write_table(path: Path, rows: list[str], columns: list[str], missing: float) -> None:

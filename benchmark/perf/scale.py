@@ -17,10 +17,10 @@ from torch import nn
 
 from fusebench import Inputs
 from fusebench.arrays import Floats, Ints
-from fusebench.bundled import locate
 from fusebench.core.fold import Fold
-from fusebench.samples import Samples
+from fusebench.data.samples import Samples
 from fusebench.simulate import Simulator
+from fusebench.study.bundled import locate
 from fusebench_integrators.multi_encoder import MultiEncoder
 
 WIDE = (29_995, 464, 200_000)
@@ -165,7 +165,7 @@ def bundled(folder: Path) -> Iterator[Row]:
     }
     (folder / "bare.yaml").write_text(yaml.safe_dump(settings))
     # The report cannot be switched off, so it is stubbed out here.
-    script = "import fusebench.execution as e, fusebench.cli as c\n"
+    script = "import fusebench.pipeline.execution as e, fusebench.cli as c\n"
     script += "e.write_reports = lambda *_: None; c.app()"
     bare = measure(
         FUSEBENCH.with_name("python"),

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2_contingency
 
-from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.evaluation import Evaluation
 from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import Preparation
 from fusebench.core.seeds import derive
 from fusebench.core.splits import stratified
 from fusebench.core.view import Prepared, View
+from fusebench.data.samples import Samples
 from fusebench.errors import InputError
 from fusebench.run.permutation import permuted_labels
 from fusebench.run.plan import Problem
-from fusebench.samples import Samples
 from fusebench.stats.auroc import independent
 from fusebench.stats.coupling import coupling_test, permutation_p_value
 from fusebench.stats.verdict import holm
@@ -24,16 +24,16 @@ COUPLED_SAMPLES = 20
 """The fewest independent samples with both modalities on which coupling is tested."""
 
 
-def chance(evidence: Evidence) -> dict[str, Any] | None:
+def chance(evaluation: Evaluation) -> dict[str, Any] | None:
     """The primary integrator's AUROC in the first repeat, among those on permuted labels."""
-    if not evidence.permuted or evidence.primary not in evidence.records:
+    if not evaluation.permuted or evaluation.primary not in evaluation.records:
         return None
-    problem, seed = evidence.problem, evidence.plan.protocol.seed
+    problem, seed = evaluation.problem, evaluation.plan.protocol.seed
     labels = [
         problem.y,
-        *(permuted_labels(problem, seed, n) for n in range(len(evidence.permuted))),
+        *(permuted_labels(problem, seed, n) for n in range(len(evaluation.permuted))),
     ]
-    records = [evidence.records[evidence.primary], *evidence.permuted]
+    records = [evaluation.records[evaluation.primary], *evaluation.permuted]
     observed, *null = (
         independent(y, problem.classes).auroc(record.probabilities[:1]).value
         for y, record in zip(labels, records, strict=True)
@@ -47,13 +47,13 @@ def chance(evidence: Evidence) -> dict[str, Any] | None:
     }
 
 
-def pattern_p_value(evidence: Evidence) -> float | None:
+def pattern_p_value(evaluation: Evaluation) -> float | None:
     """Chi-squared test of the label against the availability pattern, on one row a group."""
     problem, rows = (
-        evidence.problem,
-        _one_row_a_group(evidence.problem, np.arange(len(evidence.patterns))),
+        evaluation.problem,
+        _one_row_a_group(evaluation.problem, np.arange(len(evaluation.patterns))),
     )
-    table = pd.crosstab(evidence.patterns[rows], problem.y[rows])
+    table = pd.crosstab(evaluation.patterns[rows], problem.y[rows])
     return float(chi2_contingency(table).pvalue) if min(table.shape) > 1 else None
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.evaluation import Evaluation
 from fusebench.arrays import Bools
 from fusebench.run.plan import CONFOUNDS_ONLY, SUBSET, single
 from fusebench.stats.auroc import Design, Estimate
@@ -17,17 +17,18 @@ COLUMNS = ["method", "baseline", "delta_auroc", "ci_low", "ci_high", "p_value", 
 
 
 def gains(
-    evidence: Evidence, design: Design, method: str, among: Bools | None = None
+    evaluation: Evaluation, design: Design, method: str, among: Bools | None = None
 ) -> dict[str, Estimate]:
     """Over each single modality, on the samples that have it. `among` is (repeats, samples)."""
-    own = evidence.records[method].probabilities
-    fused = evidence.problem.samples.present(evidence.plan.modalities).sum(axis=1) > 1
-    if not (fused & (evidence.problem.folds >= 0)).any():  # fusion was never put to the test
+    own = evaluation.records[method].probabilities
+    fused = evaluation.problem.samples.present(evaluation.plan.modalities).sum(axis=1) > 1
+    if not (fused & (evaluation.problem.folds >= 0)).any():  # fusion was never put to the test
         among = np.zeros(own.shape[:2], bool)
     if among is not None:
         own = np.where(among[:, :, None], own, np.nan)
     return {
-        name: design.auroc(own, evidence.records[name].probabilities) for name in evidence.singles
+        name: design.auroc(own, evaluation.records[name].probabilities)
+        for name in evaluation.singles
     }
 
 
@@ -43,11 +44,11 @@ def describe(gain: Estimate) -> dict[str, Any]:
     }
 
 
-def comparisons(evidence: Evidence, p_adjusted: float) -> pd.DataFrame:
+def comparisons(evaluation: Evaluation, p_adjusted: float) -> pd.DataFrame:
     """Every integrator against every baseline. `p_adjusted` is the verdict's, over the targets."""
-    rows, adjusted, plain = [], evidence.design(), evidence.design(confounds=False)
-    for method, record in evidence.having("integrator").items():
-        for name, baseline in evidence.having("baseline").items():
+    rows, adjusted, plain = [], evaluation.design(), evaluation.design(confounds=False)
+    for method, record in evaluation.having("integrator").items():
+        for name, baseline in evaluation.having("baseline").items():
             pair = record.probabilities, baseline.probabilities
             pooled = plain.pooled().auroc(*pair)
             rows.append(
@@ -55,7 +56,7 @@ def comparisons(evidence: Evidence, p_adjusted: float) -> pd.DataFrame:
                     "method": method,
                     "baseline": name,
                     **describe((plain if name == CONFOUNDS_ONLY else adjusted).auroc(*pair)),
-                    "exploratory": method != evidence.primary or name not in evidence.singles,
+                    "exploratory": method != evaluation.primary or name not in evaluation.singles,
                     "pooled_delta_auroc": pooled.value,
                     "pooled_p_two_sided": z_test(pooled)[1],
                 }
@@ -67,34 +68,38 @@ def comparisons(evidence: Evidence, p_adjusted: float) -> pd.DataFrame:
     return table[[*COLUMNS, *table.columns.difference(COLUMNS, sort=False)]]
 
 
-def class_tests(evidence: Evidence) -> pd.DataFrame:
+def class_tests(evaluation: Evaluation) -> pd.DataFrame:
     """Each class against the rest, for a target of more than two."""
-    design, classes, records = evidence.design(), evidence.problem.target.classes, evidence.records
+    design, classes, records = (
+        evaluation.design(),
+        evaluation.problem.target.classes,
+        evaluation.records,
+    )
     rows: list[dict[str, Any]] = [
         {"class": name, "baseline": baseline}
         | describe(
             design.auroc(
-                records[evidence.primary].probabilities, records[baseline].probabilities, only=k
+                records[evaluation.primary].probabilities, records[baseline].probabilities, only=k
             )
         )
         for k, name in enumerate(classes if len(classes) > 2 else ())
-        for baseline in evidence.singles
+        for baseline in evaluation.singles
     ]
     return pd.DataFrame(rows).assign(p_adjusted=holm([row["p_value"] for row in rows]))
 
 
-def stability(evidence: Evidence, best_single: str) -> pd.DataFrame:
+def stability(evaluation: Evaluation, best_single: str) -> pd.DataFrame:
     """The gain in each fold, and the least gain over any modality once that fold is left out."""
-    design, folds, rows = evidence.design(), evidence.problem.folds, []
-    for _, repeat, fold in evidence.records[evidence.primary].folds:
+    design, folds, rows = evaluation.design(), evaluation.problem.folds, []
+    for _, repeat, fold in evaluation.records[evaluation.primary].folds:
         assert fold is not None
         this = (np.arange(len(folds)) == repeat)[:, None]
-        inside = gains(evidence, design, evidence.primary, this & (folds == fold))
-        outside = gains(evidence, design, evidence.primary, this & (folds != fold))
+        inside = gains(evaluation, design, evaluation.primary, this & (folds == fold))
+        outside = gains(evaluation, design, evaluation.primary, this & (folds != fold))
         rows.append(
             {
                 "repeat": repeat,
-                "fold": evidence.problem.fold_names[fold],
+                "fold": evaluation.problem.fold_names[fold],
                 "delta_auroc": inside[best_single].value,
                 "delta_auroc_without": outside[hardest(outside)].value,
                 "p_value_without": worst_p_value(outside),
@@ -112,10 +117,10 @@ def is_stable(table: pd.DataFrame) -> bool | None:
     )
 
 
-def ablations(evidence: Evidence) -> pd.DataFrame:
+def ablations(evaluation: Evaluation) -> pd.DataFrame:
     """What the primary integrator loses without each modality, and with its smallest subset."""
-    modalities, records, rows = evidence.plan.modalities, evidence.records, []
-    if SUBSET not in records or evidence.primary not in records:
+    modalities, records, rows = evaluation.plan.modalities, evaluation.records, []
+    if SUBSET not in records or evaluation.primary not in records:
         return pd.DataFrame()
     stand_ins = (
         dict(zip(modalities, map(single, reversed(modalities)), strict=True))
@@ -125,21 +130,21 @@ def ablations(evidence: Evidence) -> pd.DataFrame:
     reduced = {f"without {m}": stand_ins.get(m, f"without:{m}") for m in modalities} | {
         "smallest subset": SUBSET
     }
-    design = evidence.design()
+    design = evaluation.design()
     for label, name in reduced.items():
         if name in records:
             loss = design.auroc(
-                records[evidence.primary].probabilities, records[name].probabilities
+                records[evaluation.primary].probabilities, records[name].probabilities
             )
             auroc = design.pooled().auroc(records[name].probabilities).value
             rows.append({"ablation": label, "auroc": auroc, **describe(loss)})
     return pd.DataFrame(rows).rename(columns={"delta_auroc": "auroc_lost"})
 
 
-def smallest_subset(evidence: Evidence) -> dict[str, Any] | None:
+def smallest_subset(evaluation: Evaluation) -> dict[str, Any] | None:
     """The subset that the inner splits chose most often."""
-    if SUBSET not in evidence.records:
+    if SUBSET not in evaluation.records:
         return None
-    choices = [outcome.subset for outcome in evidence.records[SUBSET].folds.values()]
+    choices = [done.subset for done in evaluation.records[SUBSET].folds.values()]
     subset, count = Counter(choices).most_common(1)[0]
     return {"modalities": list(subset), "chosen_in": count, "folds": len(choices)}

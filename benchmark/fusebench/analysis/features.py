@@ -3,25 +3,25 @@
 import numpy as np
 import pandas as pd
 
-from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.evaluation import Evaluation
 
 COLUMNS = ["method", "rank", "modality", "feature", "importance"]
 TOP = 20
 """A feature's stability is the share of folds in which it is among this many."""
 
 
-def ranking(evidence: Evidence) -> pd.DataFrame:
+def ranking(evaluation: Evaluation) -> pd.DataFrame:
     """Importance is the mean absolute contribution to held-out log-odds, over all folds."""
-    modalities, classes = evidence.plan.modalities, evidence.problem.target.classes
-    used = [evidence.problem.samples.modalities[name] for name in modalities]
+    modalities, classes = evaluation.plan.modalities, evaluation.problem.target.classes
+    used = [evaluation.problem.samples.modalities[name] for name in modalities]
     names = [modality.features for modality in used]
     text = np.concatenate([pd.Index(m.features, object).isin(list(m.levels)) for m in used])
     owner = pd.Categorical.from_codes(
         np.repeat(range(len(names)), [len(own) for own in names]), modalities
     )
     features, tables = pd.array(np.concatenate(names), dtype="str"), []
-    for method, record in evidence.having("integrator").items():
-        folds = [outcome.attributions for outcome in record.folds.values() if outcome.attributions]
+    for method, record in evaluation.having("integrator").items():
+        folds = [done.attributions for done in record.folds.values() if done.attributions]
         if not folds:
             continue
         mean, stability = (
@@ -53,10 +53,10 @@ def ranking(evidence: Evidence) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
 
 
-def shares(evidence: Evidence) -> pd.DataFrame:
+def shares(evaluation: Evaluation) -> pd.DataFrame:
     """Each modality's share of a method's total attribution: the mean over folds, and its range."""
     rows = []
-    for method, record in evidence.having("integrator").items():
+    for method, record in evaluation.having("integrator").items():
         totals = pd.DataFrame(
             [
                 {k: v[:, 0].sum() for k, v in fold.attributions.items()}

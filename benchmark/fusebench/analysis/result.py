@@ -10,13 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from fusebench.analysis import checks, comparisons, features, fitting, scores, wording
-from fusebench.analysis.evidence import Evidence
-from fusebench.inputs import DataSummary
+from fusebench.analysis import checks, comparisons, diagnostics, features, scores, wording
+from fusebench.analysis.evaluation import Evaluation
+from fusebench.reading import DataSummary
 from fusebench.run.plan import Plan
-from fusebench.run.tasks import Failure, Outcome, Task
+from fusebench.run.tasks import Failure, Task, TaskResult
 from fusebench.stats.verdict import Verdict, decide, holm, worst_p_value
-from fusebench.study import Study
+from fusebench.study.schema import Study
 
 STEPS_UP = ("two_tower", "hub_tokens", "token_fusion")
 """The advice on escalating names the first of these that the study has not run."""
@@ -93,31 +93,31 @@ class Results(Mapping[str, Result]):
         return "\n".join(map(repr, self.values()))
 
 
-def judge(evidence: list[Evidence]) -> list[Verdict | None]:
+def judge(evaluation: list[Evaluation]) -> list[Verdict | None]:
     """Each target's verdict, corrected over the targets. One without a verdict counts as p = 1."""
-    gains = [comparisons.gains(e, e.design(), e.primary) if e.singles else {} for e in evidence]
+    gains = [comparisons.gains(e, e.design(), e.primary) if e.singles else {} for e in evaluation]
     adjusted = holm([worst_p_value(own) if own else 1.0 for own in gains])
     return [
-        decide(own, float(p), e.plan.margin, len(evidence), len(e.problem.y)) if own else None
-        for e, own, p in zip(evidence, gains, adjusted, strict=True)
+        decide(own, float(p), e.plan.margin, len(evaluation), len(e.problem.y)) if own else None
+        for e, own, p in zip(evaluation, gains, adjusted, strict=True)
     ]
 
 
-def gather(plan: Plan, outcomes: Mapping[Task, Outcome | Failure]) -> list[Evidence]:
-    return [Evidence.gather(plan, number, outcomes) for number in range(len(plan.problems))]
+def gather(plan: Plan, finished: Mapping[Task, TaskResult | Failure]) -> list[Evaluation]:
+    return [Evaluation.gather(plan, number, finished) for number in range(len(plan.problems))]
 
 
-def analyse(study: Study, evidence: list[Evidence]) -> list[Result]:
-    verdicts = judge(evidence)
+def analyse(study: Study, evaluation: list[Evaluation]) -> list[Result]:
+    verdicts = judge(evaluation)
     folds = [
         comparisons.stability(e, v.best_single) if v else pd.DataFrame()
-        for e, v in zip(evidence, verdicts, strict=True)
+        for e, v in zip(evaluation, verdicts, strict=True)
     ]
     firm = [
-        bool(v and v.outcome == "fusion_wins" and comparisons.is_stable(t))
+        bool(v and v.conclusion == "fusion_wins" and comparisons.is_stable(t))
         for v, t in zip(verdicts, folds, strict=True)
     ]
-    replicated = sum(firm) >= min(2, len(evidence))
+    replicated = sum(firm) >= min(2, len(evaluation))
     return [
         Result(
             summary=_summary(study, e, verdict, stability, wins and replicated),
@@ -131,28 +131,28 @@ def analyse(study: Study, evidence: list[Evidence]) -> list[Result]:
             class_tests=comparisons.class_tests(e),
             stability=stability,
             ablations=comparisons.ablations(e),
-            weights=fitting.weights(e),
-            settings=fitting.settings(e),
-            trials=fitting.trials(e),
-            losses=fitting.losses(e),
+            weights=diagnostics.weights(e),
+            settings=diagnostics.settings(e),
+            trials=diagnostics.trials(e),
+            losses=diagnostics.losses(e),
             splits=scores.splits(e),
-            embeddings=fitting.embeddings(e),
+            embeddings=diagnostics.embeddings(e),
         )
-        for e, verdict, stability, wins in zip(evidence, verdicts, folds, firm, strict=True)
+        for e, verdict, stability, wins in zip(evaluation, verdicts, folds, firm, strict=True)
     ]
 
 
 def _summary(
     study: Study,
-    evidence: Evidence,
+    evaluation: Evaluation,
     verdict: Verdict | None,
     stability: pd.DataFrame,
     escalate: bool,
 ) -> dict[str, Any]:
-    plan, problem, target = evidence.plan, evidence.problem, evidence.problem.target
+    plan, problem, target = evaluation.plan, evaluation.problem, evaluation.problem.target
     gain = comparisons.describe(verdict.gain) if verdict else {}
-    together = evidence.design(confounds=False).pooled()
-    pooled = comparisons.gains(evidence, together, evidence.primary) if verdict else {}
+    together = evaluation.design(confounds=False).pooled()
+    pooled = comparisons.gains(evaluation, together, evaluation.primary) if verdict else {}
     tried = {
         type(integrator).__module__.rpartition(".")[2]
         for integrator in plan.methods.integrators.values()
@@ -160,10 +160,14 @@ def _summary(
     summary = {
         "study": study.name,
         "target": target.name,
+        "kind": target.kind,
+        "metric": problem.outcome.metric,
+        "gain": gain.get("delta_auroc"),
         "simulated": study.simulated,
-        "primary": evidence.primary,
+        "caveats": study.caveats,
+        "primary": evaluation.primary,
         "best_single": verdict and verdict.best_single,
-        "verdict": verdict and verdict.outcome,
+        "verdict": verdict and verdict.conclusion,
         **{key: gain.get(key) for key in ("delta_auroc", "ci_low", "ci_high")},
         "pooled_delta_auroc": verdict and pooled[verdict.best_single].value,
         **{
@@ -179,11 +183,11 @@ def _summary(
         "stable": verdict and comparisons.is_stable(stability),
         "escalate": escalate,
         "next_step": next((step for step in STEPS_UP if escalate and step not in tried), None),
-        "smallest_subset": comparisons.smallest_subset(evidence),
-        "pattern_p_value": checks.pattern_p_value(evidence),
-        "chance": checks.chance(evidence),
+        "smallest_subset": comparisons.smallest_subset(evaluation),
+        "pattern_p_value": checks.pattern_p_value(evaluation),
+        "chance": checks.chance(evaluation),
         "coupling": checks.coupling(problem, study.coupling, plan.protocol.seed).to_dict("records"),
-        "failures": {name: failure.message for name, failure in evidence.failures.items()},
+        "failures": {name: failure.message for name, failure in evaluation.failures.items()},
     }
     plain: dict[str, Any] = json.loads(
         json.dumps(summary), parse_constant=lambda _: None

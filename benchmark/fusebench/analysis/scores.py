@@ -6,21 +6,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from fusebench.analysis.evidence import Evidence, Record
+from fusebench.analysis.evaluation import Evaluation, HeldOut
 from fusebench.arrays import Bools
 from fusebench.stats.metrics import score
 
 RANKED = ("integrator", "baseline", "base model")
 
 
-def predictions(evidence: Evidence) -> pd.DataFrame:
-    problem, tables = evidence.problem, []
+def predictions(evaluation: Evaluation) -> pd.DataFrame:
+    problem, tables = evaluation.problem, []
     classes, names, folds = (
         np.array(problem.target.classes, object),
         np.array(problem.fold_names, object),
         problem.folds,
     )
-    for method, record in evidence.having(*RANKED).items():
+    for method, record in evaluation.having(*RANKED).items():
         repeat, row = np.nonzero(~np.isnan(record.probabilities[:, :, 0]))
         columns = {
             "method": method,
@@ -36,9 +36,9 @@ def predictions(evidence: Evidence) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["method"])
 
 
-def splits(evidence: Evidence) -> pd.DataFrame:
+def splits(evaluation: Evaluation) -> pd.DataFrame:
     """The outer fold of each sample; blank for one that is only ever trained on."""
-    problem = evidence.problem
+    problem = evaluation.problem
     repeat, row = np.indices(problem.folds.shape).reshape(2, -1)
     names = np.array([*problem.fold_names, ""], object)
     return pd.DataFrame(
@@ -50,9 +50,9 @@ def splits(evidence: Evidence) -> pd.DataFrame:
     )
 
 
-def _scores(evidence: Evidence, record: Record, among: Bools) -> dict[str, Any]:
+def _scores(evaluation: Evaluation, record: HeldOut, among: Bools) -> dict[str, Any]:
     """On the (repeats, samples) `among`: the mean over repeats, never the score of their mean."""
-    problem, scored = evidence.problem, among & ~np.isnan(record.probabilities[:, :, 0])
+    problem, scored = evaluation.problem, among & ~np.isnan(record.probabilities[:, :, 0])
     each = [
         score(
             record.probabilities[r, rows],
@@ -67,45 +67,49 @@ def _scores(evidence: Evidence, record: Record, among: Bools) -> dict[str, Any]:
     return {"n": int(scored.any(axis=0).sum()), **means}
 
 
-def leaderboard(evidence: Evidence) -> pd.DataFrame:
-    pooled, everyone, rows = evidence.design(False).pooled(), evidence.problem.folds >= 0, []
-    for method, record in evidence.having(*RANKED).items():
+def leaderboard(evaluation: Evaluation) -> pd.DataFrame:
+    pooled, everyone, rows = evaluation.design(False).pooled(), evaluation.problem.folds >= 0, []
+    for method, record in evaluation.having(*RANKED).items():
         auroc = pooled.auroc(record.probabilities)
         low, high = np.clip(auroc.value + ndtri([0.025, 0.975]) * auroc.error, 0, 1)
         shared = (
-            evidence.plan.members(evidence.plan.entrant(method))
+            evaluation.plan.members(evaluation.plan.arm(method))
             if record.role != "base model"
             else []
         )
-        members = [evidence.records.get(f"{modality}/{learner}") for modality, learner in shared]
+        members = [evaluation.records.get(f"{modality}/{learner}") for modality, learner in shared]
         seconds = sum(
             fold.seconds for own in [record, *members] if own for fold in own.folds.values()
         )
         extra = {"auroc_low": low, "auroc_high": high, "seconds": seconds, "role": record.role}
-        rows.append({"method": method, **_scores(evidence, record, everyone), **extra})
+        rows.append({"method": method, **_scores(evaluation, record, everyone), **extra})
     table = pd.DataFrame(rows, columns=None if rows else ["method", "n", "auroc", "role"])
     return table.sort_values(["auroc", "method"], ascending=[False, True], ignore_index=True)
 
 
-def fold_scores(evidence: Evidence) -> pd.DataFrame:
-    folds, rows = evidence.problem.folds, []
-    for method, record in evidence.having(*RANKED).items():
+def fold_scores(evaluation: Evaluation) -> pd.DataFrame:
+    folds, rows = evaluation.problem.folds, []
+    for method, record in evaluation.having(*RANKED).items():
         for _, repeat, fold in record.folds:
             assert fold is not None
             among = (folds == fold) & (np.arange(len(folds)) == repeat)[:, None]
-            place = {"method": method, "repeat": repeat, "fold": evidence.problem.fold_names[fold]}
-            rows.append(place | _scores(evidence, record, among))
+            place = {
+                "method": method,
+                "repeat": repeat,
+                "fold": evaluation.problem.fold_names[fold],
+            }
+            rows.append(place | _scores(evaluation, record, among))
     return pd.DataFrame(rows)
 
 
-def pattern_scores(evidence: Evidence) -> pd.DataFrame:
+def pattern_scores(evaluation: Evaluation) -> pd.DataFrame:
     """Empty where every sample has the same modalities."""
-    names, rows = np.array(evidence.plan.modalities, object), []
-    present = evidence.problem.samples.present(names)
-    for pattern in range(evidence.patterns.max() + 1 if evidence.patterns.any() else 0):
-        among = evidence.patterns == pattern
-        for method, record in evidence.having("integrator", "baseline").items():
-            if (scores := _scores(evidence, record, among[None]))["n"]:
+    names, rows = np.array(evaluation.plan.modalities, object), []
+    present = evaluation.problem.samples.present(names)
+    for pattern in range(evaluation.patterns.max() + 1 if evaluation.patterns.any() else 0):
+        among = evaluation.patterns == pattern
+        for method, record in evaluation.having("integrator", "baseline").items():
+            if (scores := _scores(evaluation, record, among[None]))["n"]:
                 rows.append(
                     {"pattern": " + ".join(names[present[among][0]]), "method": method, **scores}
                 )

@@ -14,7 +14,7 @@ from fusebench.core.learner import DistanceLearner, Learner, LinearLearner
 from fusebench.core.pooling import Calibration, logits, prior, softmax
 from fusebench.core.readers import Columns, Distances, Projection, Reader
 from fusebench.core.tuning import Search, tune
-from fusebench.core.view import Kind, Reading, View
+from fusebench.core.view import Reads, SplitData, View
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class MemberFit:
     """A member, with what its fitting showed."""
 
     member: Member
@@ -86,7 +86,7 @@ def fit_member(
     whole: View,
     classes: int,
     trials: int,
-) -> Entry:
+) -> MemberFit:
     started = process_time()
     base = prior(whole.y, classes)
     oof = np.tile(base, (len(whole.y), 1))
@@ -94,9 +94,9 @@ def fit_member(
     if len(seen) < 2 or not whole.prepared.values.size:
         nothing = Columns(np.arange(0), whole.prepared.values.shape[1])
         member = Member(modality, name, None, nothing, seen, Calibration(0, np.log(base)), base)
-        return Entry(member, oof, Search({}, 0, ()), 0.0)
+        return MemberFit(member, oof, Search({}, 0, ()), 0.0)
 
-    readings: dict[int, tuple[tuple[Kind, int | None], Reading]] = {}
+    readings: dict[int, tuple[tuple[Reads, int | None], SplitData]] = {}
 
     def attempt(model: Learner, split: int) -> Floats:
         view, wanted = inner[split], (model.reads, model.top)
@@ -123,7 +123,7 @@ def fit_member(
     assert best.calibration is not None
     typical = softmax(logits(oof).mean(axis=0))
     member = Member(modality, name, model, reader, seen, best.calibration, typical)
-    return Entry(member, oof, search, process_time() - started)
+    return MemberFit(member, oof, search, process_time() - started)
 
 
 def _widen(scores: Floats, seen: Ints, classes: int) -> Floats:

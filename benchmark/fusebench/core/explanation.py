@@ -12,7 +12,7 @@ from fusebench.core.integrator import Integrator
 from fusebench.core.pooling import centred, logits
 from fusebench.core.preparation import Scaler
 from fusebench.core.readers import Columns, Distances, Projection
-from fusebench.samples import Samples
+from fusebench.data.samples import Samples
 
 
 def explain(model: Integrator, samples: Samples) -> dict[str, Floats]:

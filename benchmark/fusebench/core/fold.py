@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fusebench.arrays import Floats, Ints
-from fusebench.core.bank import Entry, fit_member
+from fusebench.core.bank import MemberFit, fit_member
 from fusebench.core.inputs import Inputs
 from fusebench.core.learner import Learner
 from fusebench.core.preparation import Preparation
 from fusebench.core.readers import Reader
 from fusebench.core.seeds import derive
 from fusebench.core.splits import Split, stratified
-from fusebench.core.view import Kind, Prepared, View
-from fusebench.samples import Samples
+from fusebench.core.view import Prepared, Reads, View
+from fusebench.data.samples import Samples
 
 Labelled = tuple[Inputs, Ints]
 
@@ -34,7 +34,7 @@ class Fold:
     inner_folds: int = 5
     trials: int = 20
     seed: int = 0
-    entries: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    entries: dict[tuple[str, str], MemberFit] = field(default_factory=dict)
     """The bank: base models fitted so far, by modality and learner."""
     _prepared: dict[str, Prepared] = field(default_factory=dict)
 
@@ -76,7 +76,7 @@ class Fold:
 
         return self.samples.memo(("view", modality, number), build)
 
-    def entry(self, modality: str, learner: str) -> Entry:
+    def entry(self, modality: str, learner: str) -> MemberFit:
         if (modality, learner) not in self.entries:
             self.entries[modality, learner] = fit_member(
                 modality,
@@ -89,7 +89,7 @@ class Fold:
             )
         return self.entries[modality, learner]
 
-    def bank(self) -> list[Entry]:
+    def bank(self) -> list[MemberFit]:
         return [self.entry(m, name) for m, learners in self.learners.items() for name in learners]
 
     def usable(self, rows: Ints) -> Ints:
@@ -97,7 +97,7 @@ class Fold:
         return rows[self.samples.present(self.modalities)[rows].any(axis=1)]
 
     def show(
-        self, number: int | None, reads: Kind | None, top: int | None, votes: bool
+        self, number: int | None, reads: Reads | None, top: int | None, votes: bool
     ) -> tuple[Labelled, Labelled, dict[str, Reader]]:
         """The training and the held-out side of a split, and how to read new rows likewise."""
         present, bank = self.samples.present(self.modalities), self.bank() if votes else []

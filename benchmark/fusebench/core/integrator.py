@@ -12,7 +12,6 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from fusebench import registry
 from fusebench.arrays import Floats, Ints
 from fusebench.core.bank import Member
 from fusebench.core.fold import Fold
@@ -22,8 +21,9 @@ from fusebench.core.readers import Distances, Projection
 from fusebench.core.seeds import derive
 from fusebench.core.tunable import Space, Tunable
 from fusebench.core.tuning import Candidate, Search, tune
+from fusebench.data.samples import Samples, along
 from fusebench.errors import InputError, some
-from fusebench.samples import Samples, along
+from fusebench.plugins import registry
 
 
 class Integrator(ClassifierMixin, Tunable):

@@ -10,13 +10,13 @@ from sklearn.base import clone
 from fusebench.arrays import Floats, Ints
 from fusebench.core.pooling import logits, prior
 from fusebench.core.tunable import Tunable
-from fusebench.core.view import Kind
+from fusebench.core.view import Reads
 
 
 class Learner(Tunable):
     """Scores classes from screened features. The engine tunes and calibrates it."""
 
-    reads: ClassVar[Kind] = "features"
+    reads: ClassVar[Reads] = "features"
 
     top: int | None = 150
     """The most columns to read: features with the best F statistic, or anchors of distances."""
@@ -50,7 +50,7 @@ class LinearLearner(Learner):
     offsets_: Floats
 
     @property
-    def reads(self) -> Kind:  # type: ignore[override]
+    def reads(self) -> Reads:  # type: ignore[override]
         return "components" if self.top is None else "features"
 
     def scores(self, X: Floats) -> Floats:

@@ -40,10 +40,6 @@ def prior(y: Ints, classes: int) -> Floats:
     return counts / counts.sum()
 
 
-def log_loss(probabilities: Floats, y: Ints) -> float:
-    return float(-np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15)).mean())
-
-
 @dataclass(frozen=True, eq=False)
 class Pool:
     weights: Floats

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from fusebench.arrays import Floats, Ints, Texts
+from fusebench.data.samples import Modality, Samples
 from fusebench.errors import InputError, some
-from fusebench.samples import Modality, Samples
 
 CLIP = 4.0
 """Standard deviations beyond which a value is pulled in."""

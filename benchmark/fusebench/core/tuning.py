@@ -17,8 +17,9 @@ from optuna.distributions import (
 )
 
 from fusebench.arrays import Floats, Ints
-from fusebench.core.pooling import Calibration, log_loss
+from fusebench.core.pooling import Calibration
 from fusebench.core.tunable import Range, Tunable
+from fusebench.stats.metrics import log_loss
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 

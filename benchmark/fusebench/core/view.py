@@ -21,7 +21,7 @@ from fusebench.core.preparation import Preparation, column_chunks, regression
 from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace, squared_norms
 from fusebench.kernels import anchors
 
-Kind = Literal["components", "distances", "features"]
+Reads = Literal["components", "distances", "features"]
 
 EXACT = 2500
 """Where rows and features both exceed this, only the leading `EXACT // 2` components are kept."""
@@ -48,7 +48,7 @@ class Prepared:
         return self.values @ self.values.T
 
 
-class Reading(NamedTuple):
+class SplitData(NamedTuple):
     train: Floats
     held: Floats
     reader: Reader
@@ -68,7 +68,7 @@ class View:
             self._design[:, 1:] = prepared.design - mean
             self._solve[0, train], self._solve[1:, train] = 1 / len(train), solve
 
-    def read(self, kind: Kind, most: int | None = None) -> Reading:
+    def read(self, kind: Reads, most: int | None = None) -> SplitData:
         """`most` bounds the screened features, or the anchors of the distances."""
         if kind == "features":
             return self._features(most)
@@ -83,7 +83,7 @@ class View:
         return self._residuals(self._residuals(self.prepared.gram.astype(float)).T)
 
     @cached_property
-    def _components(self) -> Reading:
+    def _components(self) -> SplitData:
         """Scores on all principal components: a rotation, so the columns are orthogonal."""
         reader: Reader
         if self.prepared.wide:
@@ -96,9 +96,9 @@ class View:
             own = values[self.train]
             reader = Projection(_spectrum((own.T @ own).astype(float))[1].astype(np.float32))
             train, held = own @ reader.weights, values[self.held] @ reader.weights
-        return Reading(train.astype(np.float32), held.astype(np.float32), reader)
+        return SplitData(train.astype(np.float32), held.astype(np.float32), reader)
 
-    def _distances(self, most: int) -> Reading:
+    def _distances(self, most: int) -> SplitData:
         chosen = self.train[anchors(len(self.train), most)]
         if self.prepared.wide:
             gram = self._gram()
@@ -108,13 +108,13 @@ class View:
             products, norms = values @ values[chosen].T, squared_norms(values)
         reader = Distances(chosen, norms[chosen], max(2 * float(norms[self.train].mean()), 1e-6))
         distances = reader.of(products, norms)
-        return Reading(distances[self.train], distances[self.held], reader)
+        return SplitData(distances[self.train], distances[self.held], reader)
 
-    def _features(self, most: int | None) -> Reading:
+    def _features(self, most: int | None) -> SplitData:
         width = self.prepared.values.shape[1]
         index = np.arange(width) if most is None or most >= width else np.sort(self._ranking[:most])
         values = self._residuals(self.prepared.values[:, index])
-        return Reading(values[self.train], values[self.held], Columns(index, width))
+        return SplitData(values[self.train], values[self.held], Columns(index, width))
 
     @cached_property
     def _ranking(self) -> Ints:

@@ -11,8 +11,8 @@ from sklearn.manifold import TSNE
 
 from fusebench.analysis.result import Result
 from fusebench.arrays import Bools, Floats
-from fusebench.report import has_umap
 from fusebench.report.canvas import CLASS_COLOURS, legend, panels, short
+from fusebench.report.reports import has_umap
 
 POINTS = 400
 """The most samples of each set that are drawn."""

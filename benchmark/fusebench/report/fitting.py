@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.result import Result
 from fusebench.core.preparation import Scaler
 from fusebench.report.canvas import (
@@ -110,9 +110,9 @@ def _importance(trials: pd.DataFrame) -> dict[str, float]:
     return shares
 
 
-def scaling(evidence: Evidence, palette: Palette) -> Figure | None:
+def scaling(evaluation: Evaluation, palette: Palette) -> Figure | None:
     """On the first fold's training rows, for a sample of each modality's numeric features."""
-    samples, pairs = evidence.problem.samples[evidence.problem.splits[0][0].train], {}
+    samples, pairs = evaluation.problem.samples[evaluation.problem.splits[0][0].train], {}
     for name in list(palette.modalities)[:12]:
         modality = samples.modalities[name]
         numeric = np.flatnonzero(~pd.Index(modality.features).isin(list(modality.levels)))

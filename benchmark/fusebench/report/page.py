@@ -11,16 +11,16 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.result import Result
 from fusebench.analysis.wording import p_text
 from fusebench.core.preparation import CLIP
-from fusebench.files import file_name
-from fusebench.inputs import DataSummary
+from fusebench.data.files import file_name
+from fusebench.reading import DataSummary
 from fusebench.report import embeddings, explanations, fitting, performance
 from fusebench.report.canvas import Palette, render
 from fusebench.run.fingerprint import versions
-from fusebench.study import Study
+from fusebench.study.schema import Study
 
 
 def _cell(value: Any) -> str:
@@ -43,15 +43,19 @@ TEMPLATES.filters |= {
 
 
 def report(
-    study: Study, data: DataSummary, evidence: Evidence, result: Result, everything: list[Result]
+    study: Study,
+    data: DataSummary,
+    evaluation: Evaluation,
+    result: Result,
+    everything: list[Result],
 ) -> dict[str, str]:
     """`report.html` and its figures, by file name."""
-    plan = evidence.plan
-    palette = Palette(plan.modalities, evidence.primary)
+    plan = evaluation.plan
+    palette = Palette(plan.modalities, evaluation.primary)
     drawings: dict[str, Callable[[], Figure | None]] = {
         "gains": partial(performance.gains, result, palette),
-        "curves": partial(performance.curves, evidence, palette),
-        "confusion": partial(performance.confusions, evidence, result),
+        "curves": partial(performance.curves, evaluation, palette),
+        "confusion": partial(performance.confusions, evaluation, result),
         "folds": partial(performance.folds, result, palette),
         "ablations": partial(performance.ablations, result, palette),
         "weights": partial(performance.weights, result, palette),
@@ -59,9 +63,11 @@ def report(
         "modalities": partial(explanations.by_modality, result, palette),
         "losses": partial(fitting.losses, result),
         "tuning": partial(fitting.tuning, result),
-        "scaling": partial(fitting.scaling, evidence, palette),
+        "scaling": partial(fitting.scaling, evaluation, palette),
     }
-    width = sum(len(evidence.problem.samples.modalities[name].features) for name in plan.modalities)
+    width = sum(
+        len(evaluation.problem.samples.modalities[name].features) for name in plan.modalities
+    )
     maps = {}
     for method, spaces in embeddings.shown(result).items():
         for number, space in enumerate(spaces):
@@ -73,7 +79,7 @@ def report(
         study=study,
         data=data,
         plan=plan,
-        folds=len(evidence.problem.splits[0]),
+        folds=len(evaluation.problem.splits[0]),
         result=result,
         s=result.summary,
         results=everything,

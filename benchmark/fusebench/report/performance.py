@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from fusebench.analysis.evidence import Evidence
+from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.result import Result
 from fusebench.arrays import Floats, Ints
 from fusebench.report.canvas import (
@@ -70,22 +70,25 @@ def ablations(result: Result, palette: Palette) -> Figure | None:
     )
 
 
-def _held_out(evidence: Evidence, method: str) -> tuple[Floats, Ints]:
+def _held_out(evaluation: Evaluation, method: str) -> tuple[Floats, Ints]:
     """The first repeat's predictions, with their labels."""
-    probabilities = evidence.records[method].probabilities[0]
+    probabilities = evaluation.records[method].probabilities[0]
     scored = ~np.isnan(probabilities[:, 0])
-    return probabilities[scored], evidence.problem.y[scored]
+    return probabilities[scored], evaluation.problem.y[scored]
 
 
-def curves(evidence: Evidence, palette: Palette) -> Figure | None:
-    methods = [*evidence.having("baseline"), *({evidence.primary} & evidence.records.keys())]
+def curves(evaluation: Evaluation, palette: Palette) -> Figure | None:
+    methods = [*evaluation.having("baseline"), *({evaluation.primary} & evaluation.records.keys())]
     if not methods:
         return None
     figure, (roc, precision, calibration) = panels(2.9, columns=3, sharex=True, sharey=True)
-    positive = evidence.problem.target.positive
+    positive = evaluation.problem.target.positive
     for method in methods:
-        p, y = _held_out(evidence, method)
-        style = {"color": palette(method), "linewidth": 1.8 if method == evidence.primary else 1.1}
+        p, y = _held_out(evaluation, method)
+        style = {
+            "color": palette(method),
+            "linewidth": 1.8 if method == evaluation.primary else 1.1,
+        }
         rates, precisions = [], []
         for k in np.unique(y) if positive is None else [positive]:
             _, true, false = sweep(p[:, k], y == k)
@@ -119,18 +122,18 @@ def curves(evidence: Evidence, palette: Palette) -> Figure | None:
     return figure
 
 
-def confusions(evidence: Evidence, result: Result) -> Figure | None:
+def confusions(evaluation: Evaluation, result: Result) -> Figure | None:
     methods = [
         name
-        for name in (evidence.primary, result.summary["best_single"])
-        if name in evidence.records
+        for name in (evaluation.primary, result.summary["best_single"])
+        if name in evaluation.records
     ]
-    classes = [short(name, 14) for name in evidence.problem.target.classes]
+    classes = [short(name, 14) for name in evaluation.problem.target.classes]
     if not methods or len(classes) > 12:
         return None
     figure, all_axes = panels(min(1.5 + 0.3 * len(classes), 4.2), columns=len(methods), sharey=True)
     for axes, method in zip(all_axes, methods, strict=True):
-        p, y = _held_out(evidence, method)
+        p, y = _held_out(evaluation, method)
         counts = confusion(y, p.argmax(axis=1), len(classes))
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         places = np.arange(len(classes))

@@ -21,9 +21,9 @@ import numpy as np
 import fusebench
 from fusebench.core.preparation import column_chunks
 from fusebench.core.tunable import Tunable
+from fusebench.data.samples import Modality
 from fusebench.run.plan import Plan, Problem
 from fusebench.run.tasks import Task
-from fusebench.samples import Modality
 
 LIBRARIES = (
     "numpy",
@@ -39,7 +39,7 @@ LIBRARIES = (
     "matplotlib",
     "mlflow",
 )
-NOT_FITTING = ("analysis", "inputs", "report", "templates", "tracking")
+NOT_FITTING = ("analysis", "cli", "model", "pipeline", "reading", "report", "templates", "tracking")
 """Folders whose code runs before the data is digested, or after the predictions are stored."""
 
 
@@ -177,7 +177,7 @@ class Keys:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         methods = plan.methods
-        self._integrators = {e.name: of_method(plan.integrator(e)) for e in plan.entrants}
+        self._integrators = {e.name: of_method(plan.integrator(e)) for e in plan.arms}
         self._learners = {
             (m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()
         }
@@ -205,18 +205,18 @@ class Keys:
         if task.kind == "member":
             method = task.modality, task.name
             return digest(*where, method, self._modalities[task.modality], self._learners[method])
-        entrant = plan.entrant(task.name)
+        arm = plan.arm(task.name)
         used = [(member.modality, member.name) for member in members]
-        extra: Any = {"integrator": plan.explain, "subset": plan.margin}.get(entrant.role)
-        if task.kind != "entrant":
+        extra: Any = {"integrator": plan.explain, "subset": plan.margin}.get(arm.role)
+        if task.kind != "arm":
             extra = None
         if task.kind == "permutation":
-            used, extra = plan.members(entrant), digest(task.permutation, plan.problems[p].folds[0])
+            used, extra = plan.members(arm), digest(task.permutation, plan.problems[p].folds[0])
         return digest(
             *where,
-            entrant.role,
-            self._integrators[entrant.name],
-            [(name, self._modalities[name]) for name in entrant.modalities],
+            arm.role,
+            self._integrators[arm.name],
+            [(name, self._modalities[name]) for name in arm.modalities],
             [(member, self._learners[member]) for member in used],
             extra,
         )

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from fusebench import registry
-from fusebench.arrays import Ints
-from fusebench.catalogue import available, check_names
-from fusebench.cohort import Cohort, Target
+from fusebench.arrays import Ints, Labels, Texts
 from fusebench.core.integrator import Integrator
 from fusebench.core.learner import Learner
 from fusebench.core.seeds import derive
 from fusebench.core.splits import Split, partition, stratified
+from fusebench.data.cohort import Cohort, Target
+from fusebench.data.samples import Samples
 from fusebench.errors import InputError, some, suggest
-from fusebench.samples import Samples
-from fusebench.study import DEFAULT_PRIMARY, Method, Protocol, Study
+from fusebench.outcomes import Outcome, outcome_of
+from fusebench.plugins import registry
+from fusebench.plugins.catalogue import available, check_names
+from fusebench.study.schema import DEFAULT_PRIMARY, Method, Protocol, Study
 
 CONFOUNDS = "(confounds)"
 """The confounds, as the one modality of the baseline `confounds_only`."""
@@ -34,7 +36,7 @@ def single(modality: str) -> str:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Arm:
     """An integrator on some modalities. A baseline is the primary one on a single modality."""
 
     name: str
@@ -63,15 +65,21 @@ class Problem:
     target: Target
     cohort: Samples
     """Shared by all the targets, so that a worker is sent it once."""
-    y: Ints
+    y: Labels
     groups: Ints | None
     splits: list[list[Split]]
     """For each repeat, the outer splits."""
     fold_names: list[str]
+    recipes: Mapping[str, dict[str, Any]]
+    subgroups: Mapping[str, Texts]
 
     @property
     def samples(self) -> Samples:
-        return self.cohort[self.target.y >= 0]
+        return self.cohort[self.target.known]
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.target.kind, len(self.target.classes))
 
     @property
     def classes(self) -> int:
@@ -94,26 +102,26 @@ class Plan:
     problems: list[Problem]
     methods: Methods
     modalities: tuple[str, ...]
-    entrants: list[Entrant]
+    arms: list[Arm]
     protocol: Protocol
     margin: float
     explain: bool
     permutations: int
     saved: list[str]
 
-    def entrant(self, name: str) -> Entrant:
-        return next(entrant for entrant in self.entrants if entrant.name == name)
+    def arm(self, name: str) -> Arm:
+        return next(arm for arm in self.arms if arm.name == name)
 
-    def integrator(self, entrant: Entrant) -> Integrator:
-        if entrant.name == CONFOUNDS_ONLY:
+    def integrator(self, arm: Arm) -> Integrator:
+        if arm.name == CONFOUNDS_ONLY:
             return self.methods.of_confounds
-        return self.methods.integrators[entrant.integrator]
+        return self.methods.integrators[arm.integrator]
 
-    def members(self, entrant: Entrant) -> list[tuple[str, str]]:
+    def members(self, arm: Arm) -> list[tuple[str, str]]:
         """The base models that it needs, as (modality, learner)."""
-        if not self.integrator(entrant).uses_bank:
+        if not self.integrator(arm).uses_bank:
             return []
-        return [(m, name) for m in entrant.modalities for name in self.methods.learners[m]]
+        return [(m, name) for m in arm.modalities for name in self.methods.learners[m]]
 
 
 def resolve(study: Study) -> Methods:
@@ -167,18 +175,18 @@ def resolve(study: Study) -> Methods:
 def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Plan:
     samples, primary = cohort.samples, methods.primary
     modalities = tuple(samples.modalities)
-    entrants = [Entrant(name, "integrator", name, modalities) for name in methods.integrators]
+    arms = [Arm(name, "integrator", name, modalities) for name in methods.integrators]
     if len(modalities) > 1:
-        entrants += [Entrant(single(m), "baseline", primary, (m,)) for m in modalities]
+        arms += [Arm(single(m), "baseline", primary, (m,)) for m in modalities]
         if study.ablations:
-            entrants.append(Entrant(SUBSET, "subset", primary, modalities))
+            arms.append(Arm(SUBSET, "subset", primary, modalities))
         if (
             study.ablations and len(modalities) > 2
         ):  # of two, each one's ablation is the other's baseline
             rest = {m: tuple(other for other in modalities if other != m) for m in modalities}
-            entrants += [Entrant(f"without:{m}", "ablation", primary, rest[m]) for m in modalities]
+            arms += [Arm(f"without:{m}", "ablation", primary, rest[m]) for m in modalities]
     if samples.confounds is not None:
-        entrants.append(Entrant(CONFOUNDS_ONLY, "baseline", DEFAULT_PRIMARY, (CONFOUNDS,)))
+        arms.append(Arm(CONFOUNDS_ONLY, "baseline", DEFAULT_PRIMARY, (CONFOUNDS,)))
         everything = {
             **samples.modalities,
             CONFOUNDS: replace(samples.confounds.filled(), confounds=()),
@@ -194,7 +202,7 @@ def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Pla
         problems,
         methods,
         modalities,
-        entrants,
+        arms,
         study.protocol,
         study.margin,
         study.explain,
@@ -204,7 +212,7 @@ def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Pla
 
 
 def _problem(target: Target, samples: Samples, cohort: Cohort, protocol: Protocol) -> Problem:
-    rows = np.flatnonzero(target.y >= 0)
+    rows = np.flatnonzero(target.known)
     y, present = target.y[rows], samples[rows].present()
     groups = None if cohort.groups is None else pd.factorize(cohort.groups[rows], sort=True)[0]
     if cohort.held_out is not None:
@@ -220,4 +228,5 @@ def _problem(target: Target, samples: Samples, cohort: Cohort, protocol: Protoco
         seeds = [derive(protocol.seed, "outer", repeat) for repeat in range(protocol.repeats)]
         splits = [stratified(y, present, groups, protocol.folds, seed) for seed in seeds]
         names = [str(fold) for fold in range(protocol.folds)]
-    return Problem(target, samples, y, groups, splits, names)
+    subgroups = {name: values[rows] for name, values in cohort.subgroups.items()}
+    return Problem(target, samples, y, groups, splits, names, cohort.recipes, subgroups)

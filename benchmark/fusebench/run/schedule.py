@@ -9,30 +9,30 @@ from dataclasses import replace
 from functools import cached_property
 
 from fusebench.errors import RunError
+from fusebench.run.executors import Executor
 from fusebench.run.fingerprint import Keys, digest
-from fusebench.run.lanes import Lane
 from fusebench.run.plan import Plan
-from fusebench.run.tasks import Failure, Outcome, Place, Task, list_tasks
-from fusebench.store import Store
+from fusebench.run.store import Store
+from fusebench.run.tasks import Failure, Place, Task, TaskResult, list_tasks
 
-Outcomes = dict[Task, Outcome | Failure]
+TaskResults = dict[Task, TaskResult | Failure]
 
 
 class Schedule:
     def __init__(self, plan: Plan, store: Store | None) -> None:
         self.plan, self.store = plan, store
         self.needs = list_tasks(plan)
-        self.outcomes: Outcomes = {}
+        self.results: TaskResults = {}
         self.waiting: dict[Place, list[Task]] = defaultdict(list)
         self.members: dict[Place, list[Task]] = defaultdict(list)
         for task, members in self.needs.items():  # members come before those that need them
             if task.kind == "member":
                 self.members[task.place].append(task)
             if store and (stored := store.get(self.keys(task, members))):
-                self.outcomes[task] = stored
+                self.results[task] = stored
             else:
                 self.waiting[task.place].append(task)
-        self.reused = len(self.outcomes)
+        self.reused = len(self.results)
         for place in self.members.keys() - self.waiting.keys():
             self._release(place)
 
@@ -45,14 +45,14 @@ class Schedule:
         return digest([self.keys(task, members) for task, members in self.needs.items()])
 
     def _members(self, task: Task) -> dict[Task, bytes]:
-        found = ((member, self.outcomes[member]) for member in self.needs[task])
-        return {member: outcome.fitted for member, outcome in found if isinstance(outcome, Outcome)}
+        found = ((member, self.results[member]) for member in self.needs[task])
+        return {member: done.fitted for member, done in found if isinstance(done, TaskResult)}
 
     def _next(self, own: Place | None, taken: set[Place]) -> Task | None:
-        """A task of the lane's own fold, else of one that no lane holds, else of any."""
+        """A task of the executor's own fold, else of one that no executor holds, else of any."""
         for place in sorted(self.waiting, key=lambda place: (place != own, place in taken)):
             for task in self.waiting[place]:
-                if all(member in self.outcomes for member in self.needs[task]):
+                if all(member in self.results for member in self.needs[task]):
                     self.waiting[place].remove(task)
                     if not self.waiting[place]:
                         del self.waiting[place]
@@ -60,21 +60,21 @@ class Schedule:
         return None
 
     def run(
-        self, lanes: list[Lane], finished: Callable[[Task], None] = lambda task: None
-    ) -> Outcomes:
-        running: dict[Future[Outcome | Failure], tuple[Lane, Task]] = {}
-        places: dict[Lane, Place] = {}
-        idle, losses = list(lanes), Counter[Task]()
+        self, executors: list[Executor], finished: Callable[[Task], None] = lambda task: None
+    ) -> TaskResults:
+        running: dict[Future[TaskResult | Failure], tuple[Executor, Task]] = {}
+        places: dict[Executor, Place] = {}
+        idle, losses = list(executors), Counter[Task]()
         while self.waiting or running:
             while idle and (task := self._next(places.get(idle[-1]), set(places.values()))):
-                lane = idle.pop()
-                places[lane] = task.place
-                running[lane.submit(task, self._members(task))] = lane, task
+                executor = idle.pop()
+                places[executor] = task.place
+                running[executor.submit(task, self._members(task))] = executor, task
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                lane, task = running.pop(future)
-                idle.append(lane)
+                executor, task = running.pop(future)
+                idle.append(executor)
                 try:
-                    outcome = future.result()
+                    done = future.result()
                 except RunError:
                     raise
                 except Exception as error:
@@ -85,17 +85,17 @@ class Schedule:
                     message = (
                         "its worker died, twice. If memory ran out, run again with fewer --jobs"
                     )
-                    outcome = Failure(message, repr(error))
-                if self.store and isinstance(outcome, Outcome) and not outcome.fault:
-                    self.store.put(self.keys(task, list(self._members(task))), outcome)
-                self.outcomes[task] = outcome
+                    done = Failure(message, repr(error))
+                if self.store and isinstance(done, TaskResult) and not done.fault:
+                    self.store.put(self.keys(task, list(self._members(task))), done)
+                self.results[task] = done
                 finished(task)
                 if task.place not in {*self.waiting, *(t.place for _, t in running.values())}:
                     self._release(task.place)
-        return {task: self.outcomes[task] for task in self.needs}  # in the plan's order
+        return {task: self.results[task] for task in self.needs}  # in the plan's order
 
     def _release(self, place: Place) -> None:
         """Let go of the base models of a fold that is done."""
         for task in self.members[place]:
-            if isinstance(outcome := self.outcomes[task], Outcome):
-                self.outcomes[task] = replace(outcome, fitted=b"")
+            if isinstance(done := self.results[task], TaskResult):
+                self.results[task] = replace(done, fitted=b"")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fusebench.arrays import Floats, Ints
 from fusebench.core.tuning import Search
+from fusebench.outcomes import Readout
 from fusebench.run.plan import Plan
 
 
@@ -23,9 +24,9 @@ class Place(NamedTuple):
 
 class Task(NamedTuple):
     place: Place
-    kind: Literal["member", "entrant", "permutation", "model"]
+    kind: Literal["member", "arm", "permutation", "model"]
     name: str
-    """The learner of a member; else the entrant."""
+    """The learner of a member; else the arm."""
     modality: str = ""
     permutation: int = 0
 
@@ -44,12 +45,13 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class TaskResult:
     rows: Ints
     """The held-out samples that it predicted, as rows of the problem."""
-    probabilities: Floats
-    thresholds: Floats
-    """For each class, the F-max threshold on the inner predictions."""
+    predictions: Floats
+    """(rows, width), as `fusebench.outcomes` defines them."""
+    readout: Readout
+    """Fitted to the out-of-fold predictions of the training rows."""
     search: Search
     seconds: float
     """Processor time, not counting the base models that it was given."""
@@ -61,7 +63,7 @@ class Outcome:
     embeddings: dict[str, pd.DataFrame] = field(default_factory=dict)
     subset: tuple[str, ...] = ()
     fault: Failure | None = None
-    """In explaining it. The predictions stand, but the outcome is not stored."""
+    """In explaining it. The predictions stand, but the done is not stored."""
 
 
 def list_tasks(plan: Plan) -> dict[Task, list[Task]]:
@@ -69,7 +71,7 @@ def list_tasks(plan: Plan) -> dict[Task, list[Task]]:
     tasks: dict[Task, list[Task]] = {}
 
     def add(task: Task) -> None:
-        needed = plan.members(plan.entrant(task.name))
+        needed = plan.members(plan.arm(task.name))
         members = [Task(task.place, "member", learner, modality) for modality, learner in needed]
         tasks.update({member: [] for member in members} | {task: members})
 
@@ -78,8 +80,8 @@ def list_tasks(plan: Plan) -> dict[Task, list[Task]]:
             add(Task(Place(p, 0, None), "model", name))
         for repeat, splits in enumerate(problem.splits):
             for place in (Place(p, repeat, fold) for fold in range(len(splits))):
-                for entrant in plan.entrants:
-                    add(Task(place, "entrant", entrant.name))
+                for arm in plan.arms:
+                    add(Task(place, "arm", arm.name))
                 for number in range(0 if repeat else plan.permutations):
                     tasks[Task(place, "permutation", plan.methods.primary, permutation=number)] = []
     return tasks

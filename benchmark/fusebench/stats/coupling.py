@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from fusebench.arrays import Floats, Ints
-from fusebench.core.splits import Split
 
 COMPONENTS = 30
 PERMUTATIONS = 999
@@ -21,7 +20,7 @@ def shuffle_within(blocks: Sequence[Ints], n: int, rng: np.random.Generator) -> 
 def coupling_test(
     first: Sequence[Floats],
     second: Sequence[Floats],
-    splits: Sequence[Split],
+    splits: Sequence[tuple[Ints, Ints]],
     cells: Ints,
     seed: int,
 ) -> tuple[float, float]:
@@ -32,8 +31,8 @@ def coupling_test(
     and within their `cells`, such as batches, whose effects a regression removes only in part.
     """
     pairs = [
-        (_whiten(a, s.train), _whiten(b, s.train))
-        for a, b, s in zip(first, second, splits, strict=True)
+        (_whiten(a, train), _whiten(b, train))
+        for a, b, (train, _) in zip(first, second, splits, strict=True)
     ]
 
     def correlation(order: Ints) -> float:

@@ -3,9 +3,12 @@
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
-from fusebench.core.pooling import log_loss
 
 CALIBRATION_BINS = 10
+
+
+def log_loss(probabilities: Floats, y: Ints) -> float:
+    return float(-np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15)).mean())
 
 
 def sweep(scores: Floats, positive: Bools) -> tuple[Floats, Floats, Floats]:

@@ -21,7 +21,7 @@ REFIT = 2**0.5
 """DeLong's error is that of the models as fitted. Ruling a gain out is a claim about the method,
 so it must allow for the luck of training too: in simulations that raised the error by up to 1.3."""
 
-Outcome = Literal["fusion_wins", "no_useful_gain", "inconclusive"]
+Conclusion = Literal["fusion_wins", "no_useful_gain", "inconclusive"]
 
 
 def strata(folds: Ints, patterns: Ints, classes: int, confounded: Floats | None) -> Ints:
@@ -70,7 +70,7 @@ def hardest(gains: Mapping[str, Estimate]) -> str:
 
 @dataclass(frozen=True)
 class Verdict:
-    outcome: Outcome
+    conclusion: Conclusion
     best_single: str
     gain: Estimate
     p_value: float
@@ -93,7 +93,7 @@ def decide(
     # A few pairs can all agree by luck, and show no spread: hence the rule of three.
     bounds = (gain.value + max(REFIT * gain.reach(tail), 3 / gain.pairs) for gain in known)
     upper = min(bounds, default=np.inf)
-    outcome: Outcome = (
+    conclusion: Conclusion = (
         "fusion_wins"
         if p_adjusted < LEVEL
         else "no_useful_gain"
@@ -112,9 +112,9 @@ def decide(
         (growth(gain, tail, (margin - gain.value) / REFIT) for gain in known), default=np.inf
     )
     needed = n * max(min(to_win, to_rule_out), 1)
-    settles = outcome == "inconclusive" and np.isfinite(needed)
+    settles = conclusion == "inconclusive" and np.isfinite(needed)
     return Verdict(
-        outcome,
+        conclusion,
         best,
         gains[best],
         worst_p_value(gains),

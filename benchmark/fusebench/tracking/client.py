@@ -26,11 +26,11 @@ from mlflow.entities import (
 )
 from mlflow.exceptions import MlflowException
 
-from fusebench.files import file_name, write_table
+from fusebench.data.files import file_name, write_table
 from fusebench.tracking import local
 
 if TYPE_CHECKING:
-    from fusebench.tracking.records import Record
+    from fusebench.tracking.records import RunRecord
 
 OWNER = "fusebench.owner"
 """The tag that says which process a run belongs to."""
@@ -112,8 +112,8 @@ class Tracker:
     def log(
         self,
         summary: dict[str, Any],
-        parent: Record,
-        children: Iterable[tuple[str, Record]],
+        parent: RunRecord,
+        children: Iterable[tuple[str, RunRecord]],
         folder: Path,
         digest: str,
     ) -> None:
@@ -149,7 +149,7 @@ class Tracker:
             run, "FAILED" if summary["verdict"] is None and summary["failures"] else "FINISHED"
         )
 
-    def _write(self, run: str, record: Record, inputs: list[DatasetInput]) -> None:
+    def _write(self, run: str, record: RunRecord, inputs: list[DatasetInput]) -> None:
         now, tags = (
             int(time.time() * 1000),
             record.tags | {"mlflow.note.content": record.description[:5000]},

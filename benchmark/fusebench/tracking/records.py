@@ -13,7 +13,7 @@ import pandas as pd
 
 from fusebench.analysis.result import Result
 from fusebench.run.plan import Plan
-from fusebench.study import Study
+from fusebench.study.schema import Study
 
 GAIN = ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
 
@@ -22,7 +22,7 @@ Point = tuple[str, float, int]
 
 
 @dataclass
-class Record:
+class RunRecord:
     description: str
     tags: dict[str, Any] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
@@ -35,7 +35,7 @@ def markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>&$~|#]", lambda match: f"&#{ord(match[0])};", text)
 
 
-def parent(study: Study, plan: Plan, result: Result, notes: tuple[str, ...]) -> Record:
+def parent(study: Study, plan: Plan, result: Result, notes: tuple[str, ...]) -> RunRecord:
     summary = result.summary
     lines = [
         f"**{markdown(summary['headline'])}**",
@@ -68,19 +68,19 @@ def parent(study: Study, plan: Plan, result: Result, notes: tuple[str, ...]) -> 
         "best_single": summary["best_single"],
         "simulated": study.simulated,
     }
-    return Record("\n\n".join(filter(None, lines)), tags, params, metrics)
+    return RunRecord("\n\n".join(filter(None, lines)), tags, params, metrics)
 
 
-def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
+def children(plan: Plan, result: Result) -> Iterator[tuple[str, RunRecord]]:
     """One for each integrator and baseline, whether it finished or failed."""
     summary = result.summary
     for name, message in plan.methods.broken.items():
-        yield name, Record(markdown(message), {"role": "integrator"})
-    for entrant in plan.entrants:
-        name, integrator = entrant.name, plan.integrator(entrant)
-        if entrant.role not in ("integrator", "baseline"):
+        yield name, RunRecord(markdown(message), {"role": "integrator"})
+    for arm in plan.arms:
+        name, integrator = arm.name, plan.integrator(arm)
+        if arm.role not in ("integrator", "baseline"):
             continue
-        bank = [f"{modality}/{learner}" for modality, learner in plan.members(entrant)]
+        bank = [f"{modality}/{learner}" for modality, learner in plan.members(arm)]
         hidden = {
             "search",
             "learners",
@@ -88,13 +88,13 @@ def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
             "trials",
             *(
                 k.partition("[")[0]
-                for k in integrator.having(modalities_=entrant.modalities).search_space()
+                for k in integrator.having(modalities_=arm.modalities).search_space()
             ),
         }
         params = {k: v for k, v in integrator.get_params(deep=False).items() if k not in hidden}
         params |= {
-            "integrator": entrant.integrator,
-            "modalities": ", ".join(entrant.modalities),
+            "integrator": arm.integrator,
+            "modalities": ", ".join(arm.modalities),
             "target": summary["target"],
         }
         for method in [name, *bank]:
@@ -123,17 +123,17 @@ def children(plan: Plan, result: Result) -> Iterator[tuple[str, Record]]:
             summary["failures"].get(name)
             or (type(integrator).__doc__ or "").strip().partition("\n")[0]
         )
-        if entrant.role == "baseline":
-            about = f"{entrant.integrator} on {entrant.modalities[0]} alone. {about}"
+        if arm.role == "baseline":
+            about = f"{arm.integrator} on {arm.modalities[0]} alone. {about}"
         tags = {
-            "role": "primary" if name == summary["primary"] else entrant.role,
+            "role": "primary" if name == summary["primary"] else arm.role,
             "simulated": summary["simulated"],
         }
         tables = {
             "predictions": _of(result.predictions, name),
             "trials": _of(result.trials, name, *bank),
         }
-        yield name, Record(markdown(about), tags, params, metrics, tables)
+        yield name, RunRecord(markdown(about), tags, params, metrics, tables)
 
 
 def _of(table: pd.DataFrame, *methods: str) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""Aligned samples and cohorts, and how users' text is written to disk."""

@@ -1,0 +1,1 @@
+"""Finding, building and scaffolding integrators and base learners."""

@@ -1,0 +1,98 @@
+"""The names of the installed integrators and base learners. It imports none of them."""
+
+from __future__ import annotations
+
+import ast
+import pkgutil
+import sys
+from functools import cache
+from importlib.machinery import ModuleSpec
+from importlib.metadata import EntryPoints, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Literal
+
+from fusebench.errors import InputError, suggest
+from fusebench.study.schema import Study
+
+PluginType = Literal["integrator", "learner"]
+
+
+def available(role: PluginType) -> dict[str, str]:
+    """Each registered name, with its `module` or `module:Class`.
+
+    An entry point of the group `fusebench.integrators` or `fusebench.learners` names one class, or
+    else a package in which each public module holds one plugin and gives it its name.
+    """
+    found: dict[str, str] = {}
+    for point in _entry_points(role):
+        spec = None if point.attr else module_spec(point.module)
+        if spec and spec.submodule_search_locations:
+            modules = pkgutil.iter_modules(spec.submodule_search_locations)
+            offered = {m.name: f"{point.module}.{m.name}" for m in modules if m.name[0] != "_"}
+        else:
+            offered = {point.name: point.value}
+        for name, target in offered.items():
+            if found.setdefault(name, target) != target:
+                raise InputError(
+                    f"Two {role}s are named {name!r}: {found[name]} and {target}. "
+                    "Rename or uninstall one."
+                )
+    return dict(sorted(found.items()))
+
+
+@cache
+def _entry_points(role: PluginType) -> EntryPoints:
+    return entry_points(group=f"fusebench.{role}s")
+
+
+def module_spec(module: str) -> ModuleSpec | None:
+    try:
+        return find_spec(module)
+    except Exception:  # a broken parent package must fail only the plugin that is asked for
+        return None
+
+
+def target_of(role: PluginType, use: str) -> str:
+    """The `module` or `module:Class` that a study's entry stands for."""
+    if ":" in use:
+        module = use.partition(":")[0]
+        if not module_spec(module.partition(".")[0]):
+            raise InputError(
+                f"The {role} {use!r} needs the module {module!r}. "
+                "Put it beside the study file, or install it."
+            )
+        return use
+    known = available(role)
+    if use not in known:
+        raise InputError(f"There is no {role} {use!r}. {suggest(use, known)}")
+    return known[use]
+
+
+def find_plugins_in(folder: Path) -> None:
+    """Make the modules beside a study importable. They come last, so they shadow nothing."""
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+def check_names(study: Study) -> None:
+    find_plugins_in(study.folder.resolve())
+    for method in () if isinstance(study.integrators, str) else study.integrators:
+        target_of("integrator", method.use)
+    for learners in (study.learners, *(source.learners for source in study.modalities.values())):
+        for method in learners or ():
+            target_of("learner", method.use)
+
+
+def describe(target: str) -> str:
+    """The first line of a plugin's docstring, read from its source."""
+    module, _, name = target.partition(":")
+    spec = module_spec(module)
+    try:
+        tree = ast.parse(Path((spec and spec.origin) or "").read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return "(cannot be read)"
+    classes = (
+        node for node in tree.body if isinstance(node, ast.ClassDef) and name in ("", node.name)
+    )
+    return next(filter(None, map(ast.get_docstring, classes)), "").partition("\n")[0]

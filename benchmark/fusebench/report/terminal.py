@@ -1,0 +1,144 @@
+"""What a run shows in the terminal. Users' text is never read as markup."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from fusebench.analysis.result import Result
+    from fusebench.reading import DataSummary
+    from fusebench.run.schedule import Schedule
+    from fusebench.run.tasks import Task
+    from fusebench.study.schema import Study
+
+STAGES = {
+    "member": "Base models",
+    "arm": "Integrators",
+    "permutation": "Permutations",
+    "model": "Final models",
+}
+BASE_MODELS_SHOWN = 3
+
+
+class Terminal:
+    def __init__(self, verbose: bool = True) -> None:
+        self.console = Console(quiet=not verbose, markup=False, highlight=False, emoji=False)
+        if not self.console.is_terminal and not self.console.is_jupyter:
+            self.console.width = 160
+
+    def say(self, text: str = "", style: str | None = None) -> None:
+        self.console.print(_printable(text), style=style, soft_wrap=True)
+
+    def table(self, title: str, frame: pd.DataFrame) -> None:
+        table = Table(
+            title=_printable(title),
+            title_justify="left",
+            box=box.SIMPLE_HEAD,
+            pad_edge=False,
+            collapse_padding=True,
+        )
+        for name, cells in frame.items():
+            table.add_column(
+                str(name), justify="right" if cells.dtype.kind in "iuf" else "left", overflow="fold"
+            )
+        for row in frame.itertuples(index=False):
+            table.add_row(
+                *(
+                    f"{cell:.3f}" if isinstance(cell, float) else _printable(str(cell))
+                    for cell in row
+                )
+            )
+        self.console.print(table)
+
+    def data(self, study: Study, data: DataSummary) -> None:
+        self.say(f"Study {study.name}" + " (simulated data)" * study.simulated, "bold")
+        self.say(study.description.strip())
+        for title, frame in data.tables().items():
+            self.table(title, frame)
+        for note in data.notes:
+            self.say(f"- {note}")
+
+    @contextmanager
+    def progress(self, schedule: Schedule) -> Iterator[Callable[[Task], None]]:
+        self.say()
+        if schedule.reused:
+            self.say(
+                f"Reusing {schedule.reused:,} of {len(schedule.needs):,} tasks from the store."
+            )
+        done = Counter(task.kind for task in schedule.results)
+        totals = Counter(task.kind for task in schedule.needs)
+        columns = (
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+        )
+        with Progress(
+            *columns, console=self.console, refresh_per_second=2, disable=self.console.quiet
+        ) as progress:
+            bars = {
+                kind: progress.add_task(label, total=totals[kind], completed=done[kind])  # type: ignore[index]
+                for kind, label in STAGES.items()
+                if kind in totals
+            }
+            yield lambda task: progress.advance(bars[task.kind])
+
+    def status(self, text: str) -> AbstractContextManager[Any]:
+        return self.console.status(text, refresh_per_second=4)
+
+    def result(self, result: Result) -> None:
+        board, summary = result.leaderboard, result.summary
+        self.say()
+        if len(board):
+            base = board.role == "base model"
+            shown = board[~base | (base.cumsum() <= BASE_MODELS_SHOWN)]
+            columns = {
+                "method": shown.method
+                + shown.method.eq(summary["primary"]).map({True: " *", False: ""}),
+                "n": shown.n,
+                "AUROC": shown.auroc,
+                "95% CI": [
+                    f"{low:.3f}-{high:.3f}"
+                    for low, high in zip(shown.auroc_low, shown.auroc_high, strict=True)
+                ],
+                "AUPRC": shown.auprc,
+                "bal. acc.": shown.balanced_accuracy,
+                "log loss": shown.log_loss,
+            }
+            self.table(f"Leaderboard for {summary['target']} (* primary)", pd.DataFrame(columns))
+        for name, message in summary["failures"].items():
+            self.say(f"{name} failed: {message}", "red")
+        self.say(summary["headline"], "bold")
+        for remark in summary["remarks"]:
+            self.say(remark)
+
+    def where(self, out: Path | None, logged: bool) -> None:
+        self.say()
+        if out:
+            self.say(f"Results: {out} (open report.html in a target's folder)")
+        if logged:
+            place = (
+                "the server of MLFLOW_TRACKING_URI"
+                if os.environ.get("MLFLOW_TRACKING_URI")
+                else "./mlruns"
+            )
+            self.say(
+                f"Logged to {place}. To open the runs and the report: `make ui` or `fusebench ui`"
+            )
+
+
+def _printable(text: str) -> str:
+    """Without the control characters by which a name could steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)

@@ -1,0 +1,1 @@
+"""The study: its schema, its file, the starter and the bundled studies."""

@@ -1,0 +1,276 @@
+"""The study file: which tables to read, and how to compare the methods."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from numbers import Number
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from fusebench.errors import some, suggest
+
+DEFAULT_INTEGRATORS = ["averaging", "selection", "stacking", "early_mlp", "multi_encoder"]
+DEFAULT_PRIMARY = "stacking"
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    counts = Counter(getattr(item, "name", item) for item in items)
+    if repeated := [name for name, count in counts.items() if count > 1]:
+        raise ValueError(f"{some(repeated)} is listed twice. Keep one.")
+    return items
+
+
+_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | Number) else v)
+Name = Annotated[
+    str, BeforeValidator(lambda v: str(v) if isinstance(v, Number) else v), Field(min_length=1)
+]
+Names = Annotated[list[Name], _ONE_OR_MORE, AfterValidator(_distinct)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                keys = [name for name in cls.model_fields if name != "folder"]
+                misplaced = "protocol" in keys and key in Protocol.model_fields
+                remedy = "Put it under `protocol`." if misplaced else suggest(str(key), keys)
+                raise ValueError(f"{key!r} is not a known key. {remedy}")
+        return given
+
+
+class Method(Section):
+    """An integrator or a base learner: a bare name, or one with settings of its own."""
+
+    name: str
+    use: str
+    """A registered name or `module:Class`. The default is `name`."""
+    params: dict[str, Any] = {}
+    """Fixed settings: these are not tuned."""
+    space: dict[str, Any] = {}
+    """Search ranges that replace the method's own: a list of choices, or `{low, high, log}`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        given = {"use": given} if isinstance(given, str) else given
+        if not isinstance(given, dict):
+            return given
+        use = given.get("use", given.get("name"))
+        return {"name": str(use).rpartition(":")[2], "use": use} | given
+
+
+MethodList = Annotated[list[Method], Field(min_length=1), _ONE_OR_MORE, AfterValidator(_distinct)]
+
+
+class Source(Section):
+    """A table: a file, or a DataFrame in memory."""
+
+    path: Any
+    id: Name | None = None
+    """The column that names the rows: sample ids, or features where samples are in columns."""
+    header: bool = True
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8-sig"
+    sheet: Name | None = None
+    key: Name | None = None
+    """Which array of an .npz, .h5ad or .h5mu file."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Source) else {"path": given}
+
+    @field_validator("path")
+    @classmethod
+    def _is_table(cls, path: Any) -> Any:
+        if not isinstance(path, str | Path) and not hasattr(path, "iloc"):
+            raise ValueError("Give the path of one file (or, from Python, a DataFrame).")
+        return path
+
+
+class ModalitySource(Source):
+    path: Any = None
+    """The default is the sample table, of which `columns` are then taken."""
+    ids: Path | None = None
+    """A file of sample ids, one a line, for a table that has none."""
+    features: Path | None = None
+    """A file of feature names, one a line, for a table that has none."""
+    columns: Names | None = None
+    """The features to take. The default is all."""
+    exclude: Names = []
+    join: Literal["id", "position"] | None = None
+    """The default is the study's."""
+    samples_in: Literal["rows", "columns"] | None = None
+    learners: MethodList | None = None
+    confounds: Names = []
+
+    @model_validator(mode="after")
+    def _has_table(self) -> Self:
+        if self.path is None and not self.columns:
+            raise ValueError("Give a `path`, or the `columns` to take from the sample table.")
+        return self
+
+
+class Protocol(Section):
+    folds: int = Field(default=5, ge=2, le=1_000)
+    inner_folds: int = Field(default=5, ge=2, le=100)
+    repeats: int = Field(default=1, ge=1, le=1_000)
+    trials: int = Field(default=20, ge=1, le=10_000)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    fold_column: Name | None = None
+    test_column: Name | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        ways = [key for key in ("fold_column", "test_column") if getattr(self, key)]
+        ways += ["folds"] * ("folds" in self.model_fields_set)
+        if len(ways) > 1:
+            raise ValueError(f"{some(ways)} each say how to split the samples. Keep one.")
+        return self
+
+
+class Study(Section):
+    name: Name = "study"
+    description: str = ""
+    simulated: bool = False
+    """Label the data as simulated wherever the study shows."""
+    caveats: Annotated[list[str], _ONE_OR_MORE] = []
+    """What a reader of the scores must know, such as a leak before the data got here."""
+    folder: Path = Path()
+    """Where relative paths and plugin modules are looked for: the study file's folder."""
+    samples: Source
+    target: Names = Field(min_length=1, max_length=100)
+    positive: Name | dict[Name, Name] | None = None
+    classes: Names | dict[Name, Names] | None = None
+    modalities: dict[Name, ModalitySource] = Field(min_length=1, max_length=50)
+    id_pattern: str | None = Field(default=None, min_length=1, max_length=500)
+    join: Literal["id", "position"] = "id"
+    groups: Name | None = None
+    confounds: Names = []
+    categorical: Names = []
+    """Confounds and features that are categories, though written as numbers."""
+    numeric: Names = []
+    """Confounds that are quantities, though they take only a few whole values."""
+    missing: Names = []
+    """More ways in which the files write a missing value."""
+    case_sensitive: bool | Names | None = None
+    """Whether `Aa` and `aa` differ: everywhere, nowhere, or in the columns listed."""
+    learners: MethodList | None = None
+    """Base learners for modalities that name none. The default is the engine's set."""
+    integrators: Literal["all"] | MethodList = [
+        Method.model_validate(name) for name in DEFAULT_INTEGRATORS
+    ]
+    primary: str | None = None
+    """The default is `stacking` where the study lists it, else the first integrator."""
+    protocol: Protocol = Protocol()
+    margin: float = Field(default=0.02, gt=0, lt=0.5)
+    reference: Names = []
+    """Modalities that are at hand anyway. The verdict is then about what the others add."""
+    panel: Annotated[list[Annotated[int, Field(ge=1, le=1_000)]], _ONE_OR_MORE] = []
+    """Sizes of biomarker panels."""
+    subgroups: Names = []
+    """Columns of the sample table, for each of whose values the scores are given apart."""
+    explain: bool = True
+    ablations: bool = True
+    permutations: int = Field(default=0, ge=0, le=100_000)
+    """Label permutations for the test against chance."""
+    coupling: list[tuple[str, str]] = []
+    """Pairs of modalities whose coupling is tested by regularised CCA."""
+    save: Names = []
+    """Integrators to refit and save beside the primary one."""
+    upload_training_rows: bool = False
+    """Whether a model that holds training rows may go to a remote tracking server."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    @property
+    def methods(self) -> list[Method]:
+        """Every integrator and base learner that it lists."""
+        lists = [self.integrators, self.learners, *(m.learners for m in self.modalities.values())]
+        return [method for own in lists if isinstance(own, list) for method in own]
+
+    @property
+    def all_confounds(self) -> list[str]:
+        """The study's confounds and every modality's, sorted."""
+        return sorted({*self.confounds}.union(*(m.confounds for m in self.modalities.values())))
+
+    @field_validator("coupling", mode="before")
+    @classmethod
+    def _one_pair(cls, given: Any) -> Any:
+        return (
+            [given]
+            if isinstance(given, list | tuple) and given and isinstance(given[0], str)
+            else given
+        )
+
+    @field_validator("id_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"This is not a regular expression: {error}.") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _names_refer_to_something(self) -> Self:
+        references: list[tuple[str, list[Any], str, Any]] = [
+            (
+                "coupling",
+                [n for pair in self.coupling for n in pair],
+                "modalities",
+                self.modalities,
+            ),
+            ("numeric", self.numeric, "confounds", self.all_confounds),
+            *(
+                (key, list(given), "targets", self.target)
+                for key, given in (("positive", self.positive), ("classes", self.classes))
+                if isinstance(given, dict)
+            ),
+        ]
+        if self.integrators != "all":
+            listed = [method.name for method in self.integrators]
+            references.append(
+                ("primary", [self.primary] * bool(self.primary), "integrators", listed)
+            )
+            references.append(("save", self.save, "integrators", listed))
+        for key, names, kind, known in references:
+            for name in names:
+                if name not in known:
+                    remedy = suggest(name, known) if known else "Remove it."
+                    raise ValueError(
+                        f"`{key}` names {name!r}, which is not among the study's {kind}. {remedy}"
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _roles_do_not_clash(self) -> Self:
+        roles: dict[str, list[Any]] = {
+            "a confound": self.all_confounds,
+            "`groups`": [self.groups],
+            "`fold_column`": [self.protocol.fold_column],
+            "`test_column`": [self.protocol.test_column],
+        }
+        targets = {target.casefold() for target in self.target}
+        for role, columns in roles.items():
+            if both := [name for name in columns if name and name.casefold() in targets]:
+                raise ValueError(f"{some(both)} is both a target and {role}. Keep it as one.")
+        if both := sorted({*self.categorical} & {*self.numeric}):
+            raise ValueError(f"{some(both)} is both `categorical` and `numeric`. Keep it as one.")
+        if any(a == b for a, b in self.coupling):
+            raise ValueError("`coupling` pairs a modality with itself. Name two different ones.")
+        return self
