@@ -64,7 +64,7 @@ class Regression(Outcome):
 
         def evaluate(coefficients: Floats) -> tuple[float, Derivatives]:
             errors = coefficients @ columns - truth
-            return errors @ errors / 2, lambda: (columns @ errors, hessian)
+            return float(errors @ errors) / 2, lambda: (columns @ errors, hessian)
 
         return evaluate
 
