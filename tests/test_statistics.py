@@ -9,7 +9,8 @@ from sklearn import metrics as sk
 
 from fusebench import InputError, Pool
 from fusebench.stats import delong_test
-from fusebench.stats.auroc import Design, Estimate, independent
+from fusebench.stats.auroc import Auroc
+from fusebench.stats.estimate import Estimate
 from fusebench.stats.metrics import best_thresholds, score
 from fusebench.stats.verdict import decide, holm, strata
 from support import DATA
@@ -27,7 +28,7 @@ def test_delong_equals_proc(row):
     test = delong_test(SCORES.label, SCORES[row.first], SCORES[row.second])
     found = test.auroc_a, test.auroc_b, test.variance_a, test.variance_b, test.z, test.p_value
     assert found == pytest.approx(row[3:], abs=1e-9)
-    general = independent(SCORES.label.to_numpy(), 2).auroc(
+    general = Auroc.independent(SCORES.label.to_numpy(), 2).score(
         two_columns(SCORES[row.first]), two_columns(SCORES[row.second])
     )
     assert general.value / general.error == pytest.approx(row.z, abs=1e-9)
@@ -60,16 +61,16 @@ def test_stratified_auroc_is_the_weighted_mean_over_pairs(rows):
         for j in np.flatnonzero((y == 0) & (layer == layer[i]))
     ]
     expected = np.average([p[0] for p in pairs], weights=[p[1] for p in pairs]) if pairs else np.nan
-    assert independent(y, 2, layer).auroc(two_columns(values)).value == pytest.approx(
+    assert Auroc.independent(y, 2, layer).score(two_columns(values)).value == pytest.approx(
         expected, nan_ok=True
     )
 
 
 def test_copies_within_groups_and_repeats_add_no_information():
     y, a, b = SCORES.label.to_numpy(), two_columns(SCORES.a), two_columns(SCORES.b)
-    once, rows = independent(y, 2).auroc(a, b), np.tile(np.arange(len(y)), 3)
-    grouped = Design(y[rows], rows, np.zeros((1, len(rows), 2), int)).auroc(a[:, rows], b[:, rows])
-    repeated = Design(y, np.arange(len(y)), np.zeros((3, len(y), 2), int)).auroc(
+    once, rows = Auroc.independent(y, 2).score(a, b), np.tile(np.arange(len(y)), 3)
+    grouped = Auroc(y[rows], rows, np.zeros((1, len(rows), 2), int)).score(a[:, rows], b[:, rows])
+    repeated = Auroc(y, np.arange(len(y)), np.zeros((3, len(y), 2), int)).score(
         a.repeat(3, 0), b.repeat(3, 0)
     )
     for other in (grouped, repeated):
@@ -80,10 +81,10 @@ def test_copies_within_groups_and_repeats_add_no_information():
 
 def test_the_macro_error_matches_the_spread_over_cohorts():
     rng, y = np.random.default_rng(0), np.arange(150) % 3
-    design, estimates = independent(y, 3, np.arange(150) // 30), []
+    scorer, estimates = Auroc.independent(y, 3, np.arange(150) // 30), []
     for _ in range(400):
         shared = np.eye(3)[y] + rng.normal(size=(1, 150, 3))
-        estimates.append(design.auroc(*(shared + rng.normal(size=(2, 1, 150, 3)))))
+        estimates.append(scorer.score(*(shared + rng.normal(size=(2, 1, 150, 3)))))
     assert np.mean([e.error for e in estimates]) == pytest.approx(
         np.std([e.value for e in estimates]), rel=0.15
     )
@@ -93,9 +94,9 @@ def test_a_site_earns_nothing_within_the_strata():
     site = np.arange(300) % 3
     y = (np.random.default_rng(0).random(300) < 0.1 + 0.4 * site).astype(int)
     by_site, folds = two_columns(site), np.arange(300)[None] // 60
-    design = Design(y, np.arange(300), strata(folds, np.zeros(300, int), 2, by_site))
-    assert design.pooled().auroc(by_site).value > 0.75
-    assert design.auroc(by_site).value == pytest.approx(0.5)
+    scorer = Auroc(y, np.arange(300), strata(folds, np.zeros(300, int), 2, by_site))
+    assert scorer.pooled().score(by_site).value > 0.75
+    assert scorer.score(by_site).value == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -185,8 +186,8 @@ def test_knowing_a_stratum_s_class_frequencies_is_no_gain():
     )
     informed = softmax(np.log(baseline) + np.array([-6, 0, 0]), axis=2)
     frame = y, np.arange(400), np.zeros((1, 400, 3), int)
-    assert Design(*frame).auroc(informed, baseline).value > 0.03
-    assert Design(*frame, levelled=True).auroc(informed, baseline).value == pytest.approx(
+    assert Auroc(*frame).score(informed, baseline).value > 0.03
+    assert Auroc(*frame, levelled=True).score(informed, baseline).value == pytest.approx(
         0, abs=1e-3
     )
 
@@ -194,3 +195,11 @@ def test_knowing_a_stratum_s_class_frequencies_is_no_gain():
 def test_a_few_pairs_that_agree_rule_nothing_out():
     for pairs, conclusion in ((25, "inconclusive"), (2500, "no_useful_gain")):
         assert decide({"a": Estimate(0, 0, 30, 40, pairs)}, 1, 0.02, 1, 40).conclusion == conclusion
+
+
+def test_delong_counts_copies_within_groups_once():
+    thrice = pd.concat([SCORES] * 3)
+    grouped = delong_test(thrice.label, thrice.a, thrice.b, groups=[f"s{i}" for i in thrice.index])
+    assert grouped.z == pytest.approx(delong_test(SCORES.label, SCORES.a, SCORES.b).z)
+    with pytest.raises(InputError, match="one group for each sample"):
+        delong_test(thrice.label, thrice.a, thrice.b, groups=SCORES.index)

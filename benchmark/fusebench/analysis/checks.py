@@ -35,7 +35,7 @@ def chance(evaluation: Evaluation) -> dict[str, Any] | None:
     ]
     records = [evaluation.records[evaluation.primary], *evaluation.permuted]
     observed, *null = (
-        independent(y, problem.classes).auroc(record.probabilities[:1]).value
+        independent(y, problem.classes).score(record.probabilities[:1]).value
         for y, record in zip(labels, records, strict=True)
     )
     p_value = permutation_p_value(observed, np.array(null))

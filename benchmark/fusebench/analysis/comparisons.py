@@ -1,6 +1,7 @@
 """Paired comparisons: fusion against its baselines, fold by fold, and without each modality."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,16 @@ import pandas as pd
 from fusebench.analysis.evaluation import Evaluation
 from fusebench.arrays import Bools
 from fusebench.run.plan import CONFOUNDS_ONLY, SUBSET, single
-from fusebench.stats.auroc import Design, Estimate
+from fusebench.stats.auroc import Auroc
 from fusebench.stats.delong import z_test
+from fusebench.stats.estimate import Estimate
 from fusebench.stats.verdict import hardest, holm, worst_p_value
 
 COLUMNS = ["method", "baseline", "delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted"]
 
 
 def gains(
-    evaluation: Evaluation, design: Design, method: str, among: Bools | None = None
+    evaluation: Evaluation, design: Auroc, method: str, among: Bools | None = None
 ) -> dict[str, Estimate]:
     """Over each single modality, on the samples that have it. `among` is (repeats, samples)."""
     own = evaluation.records[method].probabilities
@@ -27,7 +29,7 @@ def gains(
     if among is not None:
         own = np.where(among[:, :, None], own, np.nan)
     return {
-        name: design.auroc(own, evaluation.records[name].probabilities)
+        name: design.score(own, evaluation.records[name].probabilities)
         for name in evaluation.singles
     }
 
@@ -50,12 +52,12 @@ def comparisons(evaluation: Evaluation, p_adjusted: float) -> pd.DataFrame:
     for method, record in evaluation.having("integrator").items():
         for name, baseline in evaluation.having("baseline").items():
             pair = record.probabilities, baseline.probabilities
-            pooled = plain.pooled().auroc(*pair)
+            pooled = plain.pooled().score(*pair)
             rows.append(
                 {
                     "method": method,
                     "baseline": name,
-                    **describe((plain if name == CONFOUNDS_ONLY else adjusted).auroc(*pair)),
+                    **describe((plain if name == CONFOUNDS_ONLY else adjusted).score(*pair)),
                     "exploratory": method != evaluation.primary or name not in evaluation.singles,
                     "pooled_delta_auroc": pooled.value,
                     "pooled_p_two_sided": z_test(pooled)[1],
@@ -78,8 +80,8 @@ def class_tests(evaluation: Evaluation) -> pd.DataFrame:
     rows: list[dict[str, Any]] = [
         {"class": name, "baseline": baseline}
         | describe(
-            design.auroc(
-                records[evaluation.primary].probabilities, records[baseline].probabilities, only=k
+            replace(design, only=k).score(
+                records[evaluation.primary].probabilities, records[baseline].probabilities
             )
         )
         for k, name in enumerate(classes if len(classes) > 2 else ())
@@ -133,10 +135,10 @@ def ablations(evaluation: Evaluation) -> pd.DataFrame:
     design = evaluation.design()
     for label, name in reduced.items():
         if name in records:
-            loss = design.auroc(
+            loss = design.score(
                 records[evaluation.primary].probabilities, records[name].probabilities
             )
-            auroc = design.pooled().auroc(records[name].probabilities).value
+            auroc = design.pooled().score(records[name].probabilities).value
             rows.append({"ablation": label, "auroc": auroc, **describe(loss)})
     return pd.DataFrame(rows).rename(columns={"delta_auroc": "auroc_lost"})
 

@@ -13,7 +13,7 @@ from fusebench.arrays import Floats, Ints
 from fusebench.core.splits import patterns
 from fusebench.run.plan import CONFOUNDS, CONFOUNDS_ONLY, Plan, Problem, single
 from fusebench.run.tasks import Failure, Place, Task, TaskResult
-from fusebench.stats.auroc import Design
+from fusebench.stats.auroc import Auroc
 from fusebench.stats.verdict import strata
 
 
@@ -110,7 +110,7 @@ class Evaluation:
     def patterns(self) -> Ints:
         return patterns(self.problem.samples.present(self.plan.modalities))
 
-    def design(self, confounds: bool = True) -> Design:
+    def design(self, confounds: bool = True) -> Auroc:
         """Pairs within fold, availability pattern and, where asked for, like confounds."""
         problem, confounded = self.problem, self.records.get(CONFOUNDS_ONLY) if confounds else None
         groups = np.arange(len(problem.y)) if problem.groups is None else problem.groups
@@ -120,4 +120,4 @@ class Evaluation:
             problem.classes,
             confounded.probabilities if confounded else None,
         )
-        return Design(problem.y, groups, layers, bool(confounded or self.patterns.any()))
+        return Auroc(problem.y, groups, layers, bool(confounded or self.patterns.any()))

@@ -70,7 +70,7 @@ def _scores(evaluation: Evaluation, record: HeldOut, among: Bools) -> dict[str, 
 def leaderboard(evaluation: Evaluation) -> pd.DataFrame:
     pooled, everyone, rows = evaluation.design(False).pooled(), evaluation.problem.folds >= 0, []
     for method, record in evaluation.having(*RANKED).items():
-        auroc = pooled.auroc(record.probabilities)
+        auroc = pooled.score(record.probabilities)
         low, high = np.clip(auroc.value + ndtri([0.025, 0.975]) * auroc.error, 0, 1)
         shared = (
             evaluation.plan.members(evaluation.plan.arm(method))

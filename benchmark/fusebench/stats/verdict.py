@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from fusebench.arrays import Floats, Ints
-from fusebench.stats.auroc import Estimate
+from fusebench.stats.estimate import Estimate
 
 LEVEL = 0.05
 POWER = 0.8
