@@ -7,28 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from small_cohort import GENES, IDS, N, cycle, left_out, load
 
 from fusebench.errors import InputError
-from fusebench.reading import load_cohort, memory_needed
-from fusebench.study.file import make_study
-
-N = 40
-IDS = pd.Index([f"s{n:02}" for n in range(N)], name="sample_id")
-GENES = pd.DataFrame(np.random.default_rng(0).normal(size=(N, 6)), IDS, list("abcdef"))
-
-
-def cycle(*values):
-    return [values[n % len(values)] for n in range(N)]
-
-
-def load(columns=None, genes=GENES, **study):
-    samples = pd.DataFrame({"y": cycle("case", "control")} | (columns or {}), IDS)
-    study = {"samples": samples, "target": "y", "modalities": {"genes": genes}} | study
-    return load_cohort(make_study(**study))
-
-
-def left_out(summary):
-    return {(entry.why, entry.names) for entry in summary.left_out}
+from fusebench.reading import memory_needed
 
 
 def numbered(heading, **samples):
@@ -192,7 +174,6 @@ FOLDS, SPLIT = {"protocol": {"fold_column": "c"}}, {"protocol": {"test_column": 
     [
         ({"y": ["Claudin low"] * 2 + cycle("a", "b")[2:]}, {}, "'Claudin low' has 2.*`classes`"),
         ({"y": "a"}, {}, "a single class, 'a'"),
-        ({"y": np.arange(N) / 7}, {}, "looks continuous"),
         ({}, {"target": "yy"}, "no column 'yy'. Did you mean 'y'"),
         ({}, {"classes": ["case", "contrl"]}, "Did you mean 'control'"),
         ({}, {"positive": "cases"}, "Did you mean 'case'"),

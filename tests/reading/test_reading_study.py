@@ -21,7 +21,7 @@ def load(tmp_path):
 
 def test_the_name_and_folder_come_from_the_file(load, tmp_path):
     study = load("\ufeff" + BASE)
-    assert (study.name, study.folder, study.target) == ("mine", tmp_path, ["y"])
+    assert (study.name, study.folder, study.target_columns) == ("mine", tmp_path, ["y"])
 
 
 def test_names_stay_text_and_settings_get_types(load):

@@ -6,7 +6,15 @@ formats (delimited, header, cells, hdf5) -> raw_table -> matching, layout -> fea
 
 from fusebench.data.limits import memory_needed
 from fusebench.reading.alignment import load_cohort
+from fusebench.reading.new_labels import NewLabels, load_new_labels
 from fusebench.reading.new_samples import load_new_samples
 from fusebench.reading.summary import DataSummary
 
-__all__ = ["DataSummary", "load_cohort", "load_new_samples", "memory_needed"]
+__all__ = [
+    "DataSummary",
+    "NewLabels",
+    "load_cohort",
+    "load_new_labels",
+    "load_new_samples",
+    "memory_needed",
+]

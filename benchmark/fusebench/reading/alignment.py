@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fusebench.arrays import Ints, Texts
+from fusebench.arrays import Ints
 from fusebench.data.cohort import Cohort
-from fusebench.data.limits import check_memory, gigabytes, memory_needed
+from fusebench.data.limits import check_memory, memory_needed
 from fusebench.data.samples import Modality, Samples
 from fusebench.errors import InputError, some, suggest
 from fusebench.reading.audit import audit
@@ -22,9 +22,9 @@ from fusebench.reading.labels import Conventions
 from fusebench.reading.layout import Table, orient
 from fusebench.reading.matching import no_common_ids
 from fusebench.reading.sample_table import SampleTable, read_sample_table
-from fusebench.reading.splitting import check_classes, read_splitting
+from fusebench.reading.splitting import check_splits, read_splitting, read_subgroups
 from fusebench.reading.summary import DataSummary, FileAccount, LeftOut, summarise
-from fusebench.reading.targets import kept_labels, make_target
+from fusebench.reading.targets import make_target, read_labels
 from fusebench.study.schema import ModalitySource, Study
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(T00:00:00)?|\d\d?-(Mar|Sep|Oct|Dec)")
@@ -38,14 +38,18 @@ def load_cohort(study: Study) -> tuple[Cohort, DataSummary]:
         study.samples,
         study.folder,
         IdRule(study.id_pattern),
-        [*study.target, *study.all_confounds, *filter(None, design)],
+        [*study.target_columns, *study.all_confounds, *study.subgroups, *filter(None, design)],
         needs_ids=any((m.join or study.join) == "id" for m in study.modalities.values()),
     )
     place = table.raw.place
     left_out: list[LeftOut] = []
-    labels = {name: _labels(study, name, table, conventions, left_out) for name in study.target}
+    columns = [read_labels(study, source, table, conventions) for source in study.target]
+    for column in columns:
+        what = "samples" if len(columns) == 1 else f"samples, for {column.source.name!r}"
+        for why, dropped in (("no label", column.blank), ("not in `classes`", column.unwanted)):
+            left_out.append(LeftOut(place, what, why, tuple(sorted(table.ids[dropped]))))
     rows = np.argsort(table.ids)
-    rows = rows[np.any([column[rows] != "" for column in labels.values()], axis=0)]
+    rows = rows[np.any([column.known[rows] for column in columns], axis=0)]
 
     modalities, files = {}, []
     for name in sorted(study.modalities):
@@ -58,39 +62,22 @@ def load_cohort(study: Study) -> tuple[Cohort, DataSummary]:
     samples = replace(samples[measured], confounds=_confounds(study, table, rows, conventions))
     _check_declared(study, samples)
 
-    targets = tuple(make_target(study, name, labels[name][rows], place) for name in study.target)
-    cohort = Cohort(samples, targets, *read_splitting(study, table, rows, conventions))
-    for target in targets:
-        check_classes(study, cohort, target, place)
-    needed = memory_needed(cohort, 1)
-    check_memory("The study", needed, held=memory_needed(cohort, 0))
-
-    notes = ["The data is simulated."] * study.simulated
-    notes.append(f"{len(rows):,} of the sample table's {len(table.ids):,} samples are used.")
-    notes += [
-        f"The positive class of {t.name!r} is taken to be {t.classes[t.positive]!r}. "
-        "Set `positive` to change it."
-        for t in targets
-        if t.positive is not None
-        and not (t.name in study.positive if isinstance(study.positive, dict) else study.positive)
-    ]
-    notes += [*conventions.notes, *audit(cohort)]
-    notes.append(
-        f"Memory: about {gigabytes(needed)} with one worker, and "
-        f"{gigabytes(memory_needed(cohort, 2) - needed)} for each further one."
+    cohort = Cohort(
+        samples,
+        (),
+        *read_splitting(study, table, rows, conventions),
+        subgroups=read_subgroups(study, table, rows, conventions),
     )
+    targets = [make_target(study, column, table, rows, cohort, conventions) for column in columns]
+    cohort = replace(cohort, targets=tuple(targets))
+    for target in targets:
+        check_splits(study, cohort, target, place)
+    check_memory("The study", memory_needed(cohort, 1), held=memory_needed(cohort, 0))
+
+    notes = ["The data is simulated."] if study.simulated else []
+    notes.append(f"{len(rows):,} of the sample table's {len(table.ids):,} samples are used.")
+    notes += [*conventions.notes, *audit(cohort)]
     return cohort, summarise(cohort, files, left_out, notes)
-
-
-def _labels(
-    study: Study, name: str, table: SampleTable, conventions: Conventions, left_out: list[LeftOut]
-) -> Texts:
-    place, found = table.raw.place, table.labels(name, conventions)
-    kept = kept_labels(study, name, found, place)
-    what = "samples" if len(study.target) == 1 else f"samples, for {name!r}"
-    for why, dropped in (("no label", found == ""), ("not in `classes`", found != kept)):
-        left_out.append(LeftOut(place, what, why, tuple(sorted(table.ids[dropped]))))
-    return kept
 
 
 def _load_modality(
@@ -175,7 +162,7 @@ def _chosen(study: Study, name: str, source: ModalitySource, table: Table) -> se
     ours, theirs = source.path, study.samples.path
     same_file = ours is theirs or (isinstance(ours, str | Path) and str(ours) == str(theirs))
     if same_file and source.sheet == study.samples.sheet and table.raw.ids is None:
-        targets = {target.casefold() for target in study.target}
+        targets = {target.casefold() for target in study.target_columns}
         if leaked := sorted(feature for feature in names if feature.casefold() in targets):
             raise InputError(
                 f"The modality {name!r} takes the target {some(leaked)} from {place} as a feature. "
@@ -210,7 +197,8 @@ def _confounds(
 
 def _check_declared(study: Study, samples: Samples) -> None:
     """A misspelt name under `categorical` would leave its column numeric without a word."""
-    known = [*study.target, *study.all_confounds, *filter(None, [study.groups])]
+    known = [*study.target_columns, *study.all_confounds, *study.subgroups]
+    known += filter(None, [study.groups])
     for name in study.categorical:
         if name not in known and not any(name in m.levels for m in samples.modalities.values()):
             known += [f for m in samples.modalities.values() for f in m.features[:5_000]]

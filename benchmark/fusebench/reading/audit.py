@@ -36,6 +36,8 @@ def audit(cohort: Cohort) -> Iterator[str]:
 
 
 def _disguised(modality: Modality, target: Target) -> list[str]:
+    if target.kind != "classification":
+        return []
     rows = np.flatnonzero(modality.present & (target.y >= 0))
     rows = rows[np.argsort(target.y[rows], kind="stable")]
     modality, y = modality.take(rows), target.y[rows]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -108,6 +108,19 @@ def ids_in(raw: RawTable, column: int) -> list[str]:
             f"{raw.names[column]!r}. Give it one, or remove the row."
         )
     return ids
+
+
+def check_spelling(
+    ours: Mapping[str, str], theirs: Mapping[str, str], our_place: str, their_place: str
+) -> None:
+    """Refuse ids, given by key, that match only but for their spelling.
+
+    Taken as they are, they would make two samples of one, each with part of its data.
+    """
+    only_ours = [text for key, text in ours.items() if key not in theirs]
+    only_theirs = [text for key, text in theirs.items() if key not in ours]
+    if hint := near_misses(only_ours, only_theirs):
+        raise InputError(f"{our_place} and {their_place} spell ids differently: {hint}")
 
 
 def near_misses(ours: Iterable[str], theirs: Iterable[str]) -> str:

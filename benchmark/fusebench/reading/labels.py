@@ -25,12 +25,17 @@ class Conventions:
     notes: list[str] = field(default_factory=list)
     """Gathers what the user should know about the readings made."""
 
+    @property
+    def missing_spellings(self) -> frozenset[str]:
+        """Tidied, in lower case."""
+        return MISSING | {tidy(text).casefold() for text in self.missing}
+
     def is_categorical(self, column: str) -> bool:
         return column in (self.categorical if self.levels is None else self.levels)
 
     def labels(self, texts: Sequence[str], column: str, place: str) -> list[str]:
         """Each text in its agreed spelling, or empty where it is missing."""
-        missing = MISSING | {tidy(text).casefold() for text in self.missing}
+        missing = self.missing_spellings
         typed = Counter(texts)
         tidied = {text: "" if tidy(text).casefold() in missing else tidy(text) for text in typed}
         if self.levels is not None:
@@ -71,6 +76,12 @@ def tidy(text: str) -> str:
     if "." in number and is_number(number) and float(number).is_integer():
         return str(int(float(number))) if abs(float(number)) < 2**53 else text
     return text
+
+
+def name_words(heading: str) -> list[str]:
+    """In lower case: `patientID`, `Patient.ID` and `PATIENT_ID` all give `patient` and `id`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
+    return re.findall(r"[^\W_]+", spaced.casefold())
 
 
 def find_label(name: str, labels: Iterable[str]) -> str | None:

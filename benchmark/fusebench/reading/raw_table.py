@@ -19,6 +19,9 @@ from fusebench.study.schema import Source
 
 Row = tuple[int, str]
 """A line number, and that line's cells joined by `SEPARATOR`."""
+EVERY_COLUMN = "\0"
+"""Among the expected names, it asks for the text of up to `NARROW` columns."""
+NARROW = 300
 
 
 def _words(row: Ints, column: Ints, text: pa.Array) -> pd.DataFrame:
@@ -84,8 +87,11 @@ def position_names(count: int, prefix: str = "column") -> list[str]:
 def _text_columns(names: list[str], expected: Collection[str]) -> list[int]:
     """Ids and annotations stand at a table's edges, unless the study names their column."""
     last = max((at for at, name in enumerate(names) if name), default=0)
+    edge = NARROW if EVERY_COLUMN in expected else 16
     return [
-        at for at, name in enumerate(names) if at < 16 or at == last or name.casefold() in expected
+        at
+        for at, name in enumerate(names)
+        if at < edge or at == last or name.casefold() in expected
     ]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fusebench.arrays import Ints, Texts
+from fusebench.arrays import Floats, Ints, Texts
 from fusebench.data.limits import check_limit
 from fusebench.data.samples import Modality
 from fusebench.errors import InputError, some
@@ -16,10 +16,10 @@ from fusebench.reading.features import to_modality
 from fusebench.reading.formats import read_raw
 from fusebench.reading.header import ID_HEADINGS
 from fusebench.reading.ids import NO_IDS, IdRule, id_column, ids_in, is_row_numbers, other_ids
-from fusebench.reading.labels import Conventions
+from fusebench.reading.labels import Conventions, tidy
 from fusebench.reading.layout import Table
 from fusebench.reading.matching import Matcher
-from fusebench.reading.raw_table import RawTable, position_names
+from fusebench.reading.raw_table import EVERY_COLUMN, RawTable, position_names
 from fusebench.study.schema import Source
 
 _CODED = re.compile(
@@ -38,6 +38,22 @@ class SampleTable:
         """A column as text, empty where it is missing."""
         texts = self.raw.text(self.raw.column(name))
         return np.array(conventions.labels(texts, name, self.raw.place), object)
+
+    def numbers(self, name: str, conventions: Conventions, rows: Ints) -> Floats:
+        """A column at `rows` in full precision, NaN where it is missing. A word is refused."""
+        column = self.raw.column(name)
+        texts = np.array(self.raw.text(column), object)[rows]
+        missing = conventions.missing_spellings | MISSING_AMONG_NUMBERS
+        known = np.array([tidy(text).casefold() not in missing for text in texts], bool)
+        if (strays := known & ~np.isfinite(self.raw.values[rows, column])).any():
+            raise InputError(
+                f"{self.raw.place}: the column {name!r} must hold numbers, but has "
+                f"{some(sorted({*texts[strays]}))}, first for {self.ids[rows][strays][0]!r}. "
+                "Correct that, or list what stands for a missing value under `missing`."
+            )
+        numbers = np.full(len(rows), np.nan)
+        numbers[known] = [float(text.replace(",", ".")) for text in texts[known]]
+        return numbers
 
     def confounds(
         self, names: Sequence[str], rows: Ints, conventions: Conventions
@@ -85,7 +101,9 @@ def read_sample_table(
     likely_id: str | None = None,
 ) -> SampleTable:
     """`columns` are the ones that will be asked for. With repeated values, they are not the ids."""
-    raw = read_raw(source, folder, "samples", [*columns, *ID_HEADINGS, likely_id or ""])
+    raw = read_raw(
+        source, folder, "samples", [*columns, *ID_HEADINGS, likely_id or "", EVERY_COLUMN]
+    )
     check_limit(raw.place, len(raw.values), "samples", "It must have one row a sample.")
     asked = [raw.column(name) for name in columns]
     taken = {raw.names[at] for at in asked if len({*raw.text(at)}) < len(raw.values)}

@@ -1,17 +1,23 @@
 """Groups and fixed splits, and whether the cohort can be split as the study asks."""
 
+from collections import Counter
 from itertools import count
 from math import ceil
 
 import numpy as np
 import pandas as pd
 
-from fusebench.arrays import Bools, Ints, Texts
+from fusebench.arrays import Bools, Ints, Labels, Texts
 from fusebench.data.cohort import Cohort, Target
 from fusebench.errors import InputError, some
+from fusebench.outcomes import outcome_of
 from fusebench.reading.labels import Conventions
 from fusebench.reading.sample_table import SampleTable
-from fusebench.study.schema import Study
+from fusebench.study.schema import NO_GROUPS, Study
+
+MOST_SUBGROUPS = 100
+_WITHIN_FOLDS = "Scores compare pairs of samples within a test fold, as each has a model of its own"
+_FEWER_FOLDS = "Use 5 or 10 `folds`, with `repeats` for a steadier estimate."
 
 
 def read_splitting(
@@ -20,19 +26,14 @@ def read_splitting(
     """The `groups`, `folds` and `held_out` of the samples at `rows`."""
     place, protocol = table.raw.place, study.protocol
 
-    def column(name: str | None, key: str, conventions: Conventions = conventions) -> Texts | None:
-        if name is None:
-            return None
-        if key == "groups" and table.raw.names[table.raw.column(name)] == table.matcher.id_heading:
-            return table.ids[rows]  # Among ids, `NA` is not a blank.
-        values = table.labels(name, conventions)[rows]
-        if (blank := values == "").any():
-            raise InputError(
-                f"{place}: the `{key}` column {name!r} is blank for "
-                f"{some(table.ids[rows][blank])}. Fill it in, or remove those samples."
-            )
-        return values
+    def column(name: str | None, key: str) -> Texts | None:
+        return None if name is None else read_design_column(table, name, key, rows, conventions)
 
+    if study.independent and NO_GROUPS in map(str.casefold, table.raw.names):
+        raise InputError(
+            f"{place} has a column 'none', so `groups: none` could mean either. To group by it, "
+            "write `groups: {column: none}`; otherwise rename it."
+        )
     groups = column(study.groups, "groups")
     folds = column(protocol.fold_column, "fold_column")
     if folds is not None and len({*folds}) < 2:
@@ -60,37 +61,141 @@ def read_splitting(
     return groups, folds, held_out
 
 
-def check_classes(study: Study, cohort: Cohort, target: Target, place: str) -> None:
-    """Every training set must hold enough of each class for the inner folds."""
-    folds, inner = study.protocol.folds, study.protocol.inner_folds
-    units = cohort.samples.ids if cohort.groups is None else cohort.groups
-    unit = "samples" if cohort.groups is None else f"groups of {study.groups!r}"
+def read_design_column(
+    table: SampleTable, name: str, key: str, rows: Ints, conventions: Conventions
+) -> Texts:
+    """The column that the study names under `key`, at `rows`. It may have no blank there."""
+    raw = table.raw
+    if key == "groups" and raw.names[raw.column(name)] == table.matcher.id_heading:
+        return table.ids[rows]  # Among ids, `NA` is not a blank.
+    values = table.labels(name, conventions)[rows]
+    if (blank := values == "").any():
+        raise InputError(
+            f"{raw.place}: the `{key}` column {name!r} is blank for "
+            f"{some(table.ids[rows][blank])}. Fill it in, or remove those samples."
+        )
+    return values
 
-    def require(among: Bools, least: int, where: str, purpose: str, remedy: str) -> None:
-        sizes = {c: len({*units[among & (target.y == at)]}) for at, c in enumerate(target.classes)}
-        if small := [f"{c!r} has {size}" for c, size in sizes.items() if size < least]:
+
+def read_subgroups(
+    study: Study, table: SampleTable, rows: Ints, conventions: Conventions
+) -> dict[str, Texts]:
+    subgroups = {name: table.labels(name, conventions)[rows] for name in study.subgroups}
+    for name, values in subgroups.items():
+        sizes = Counter(value for value in values if value)
+        where = f"{table.raw.place}: the `subgroups` column {name!r}"
+        if not sizes:
+            raise InputError(f"{where} is blank for every sample. Fill it in, or remove it.")
+        if len(sizes) > min(MOST_SUBGROUPS, max(10, sizes.total() / 4)):
             raise InputError(
-                f"{place}: a class of {target.name!r} has too few {unit}{where}: "
-                f"{', '.join(small[:10])}, and {purpose} at least {least}. "
-                f"List the classes to keep under `classes`, or {remedy}."
+                f"{where} has {len(sizes):,} values among {sizes.total():,} samples, too many to "
+                "score each. Cut it into a few bands first."
+            )
+    return subgroups
+
+
+def check_splits(study: Study, cohort: Cohort, target: Target, place: str) -> None:
+    """Refuse a target that leaves some fold nothing to learn from, or nothing to score."""
+    if cohort.folds is None and cohort.held_out is None:
+        _check_fold_size(study.protocol.folds, int(target.known.sum()), place)
+    if fault := shortage(study, cohort, target):
+        raise InputError(f"{place}: {fault}")
+    _check_given_split(study, cohort, target, place)
+    for name, modality in cohort.samples.modalities.items():
+        y = target.y[modality.present & target.known]
+        if not _has_pair(target, y):
+            raise InputError(
+                f"The modality {name!r} has {_lack(target, y)} of {target.name!r}, so nothing can "
+                "be learnt from it. Remove it from the study."
             )
 
-    purpose, remedy = f"{inner} inner folds need", "lower `protocol.inner_folds`"
+
+def shortage(study: Study, cohort: Cohort, target: Target) -> str | None:
+    """A message, unless each training set has enough of every class (or event) to be split."""
+    folds, inner = study.protocol.folds, study.protocol.inner_folds
+    units, unit = _units(study, cohort)
+    if target.kind == "classification":
+        members = {repr(name): target.y == at for at, name in enumerate(target.classes)}
+        fault = f"a class of {target.name!r} has too few {unit}"
+        first_remedy = "List the classes to keep under `classes`"
+    else:
+        is_survival = target.kind == "survival"
+        members = {"it": target.y["event"] if is_survival else target.known}
+        if is_survival:
+            unit = "events" if cohort.groups is None else f"{unit} with an event"
+        fault, first_remedy = f"{target.name!r} has too few {unit}", "Add samples"
+
+    for_inner = f"{inner} inner folds need", "lower `protocol.inner_folds`"
     if cohort.held_out is not None:
-        require(~cohort.held_out, inner, " in the training set", purpose, remedy)
-        require(cohort.held_out, 1, " in the test set", "scoring needs", "change the split")
+        needs = [
+            (~cohort.held_out, inner, " in the training set", *for_inner),
+            (cohort.held_out, 1, " in the test set", "scoring needs", "change the split"),
+        ]
     elif cohort.folds is not None:
-        for fold in sorted({*cohort.folds[target.y >= 0]}):
-            require(cohort.folds != fold, inner, f" outside the fold {fold!r}", purpose, remedy)
+        needs = [
+            (cohort.folds != fold, inner, f" outside the fold {fold!r}", *for_inner)
+            for fold in sorted({*cohort.folds[target.known]})
+        ]
     else:
         least = next(n for n in count(folds) if n - ceil(n / folds) >= inner)
-        purpose = f"{folds} folds with {purpose}"
-        require(target.y >= 0, least, "", purpose, "lower `protocol.folds` and `inner_folds`")
-    for name, modality in cohort.samples.modalities.items():
-        seen = [target.classes[at] for at in np.unique(target.y[modality.present]) if at >= 0]
-        if len(seen) < 2:
-            has = f"only the class {seen[0]!r}" if seen else "no labelled sample"
-            raise InputError(
-                f"The modality {name!r} has {has} of {target.name!r}, so nothing can be learnt "
-                "from it. Remove it from the study."
+        purpose = f"{folds} folds with {inner} inner folds need"
+        needs = [(target.known, least, "", purpose, "lower `protocol.folds` and `inner_folds`")]
+
+    for among, least, where, purpose, remedy in needs:
+        sizes = {name: len({*units[among & own]}) for name, own in members.items()}
+        if small := [f"{name} has {size}" for name, size in sizes.items() if size < least]:
+            return (
+                f"{fault}{where}: {', '.join(small[:10])}, and {purpose} at least {least}. "
+                f"{first_remedy}, or {remedy}."
             )
+    return None
+
+
+def _units(study: Study, cohort: Cohort) -> tuple[Texts, str]:
+    """What is dealt into folds, and its name in a message."""
+    if cohort.groups is None:
+        return cohort.samples.ids, "samples"
+    return cohort.groups, f"groups of {study.groups!r}" if study.groups else "distinct samples"
+
+
+def _check_fold_size(folds: int, samples: int, place: str) -> None:
+    if folds > samples / 2:
+        remedy = _FEWER_FOLDS if folds > 10 else "Add samples, or lower `protocol.folds`."
+        raise InputError(
+            f"{place}: `folds: {folds}` of {samples} samples leaves a single sample in a test "
+            f"fold, as leave-one-out does. {_WITHIN_FOLDS}, and one sample makes no pair. {remedy}"
+        )
+
+
+def _check_given_split(study: Study, cohort: Cohort, target: Target, place: str) -> None:
+    y = target.y[target.known]
+    if cohort.held_out is not None:
+        tested = y[cohort.held_out[target.known]]
+        if not _has_pair(target, tested):
+            raise InputError(
+                f"{place}: the test set has {_lack(target, tested)} of {target.name!r}, so it "
+                "cannot be scored. Change the split."
+            )
+    elif cohort.folds is not None:
+        folds = pd.Series(cohort.folds[target.known])
+        if not any(_has_pair(target, y[own]) for own in folds.groupby(folds).indices.values()):
+            raise InputError(
+                f"{place}: no fold of {study.protocol.fold_column!r} holds two samples that "
+                f"differ in {target.name!r}. {_WITHIN_FOLDS}. {_FEWER_FOLDS}"
+            )
+
+
+def _has_pair(target: Target, y: Labels) -> bool:
+    """Whether any two of these labels can be put in order."""
+    return outcome_of(target.kind, len(target.classes)).can_learn(y) if len(y) else False
+
+
+def _lack(target: Target, y: Labels) -> str:
+    """In words, why `y` has no such pair."""
+    if not len(y):
+        return "no labelled sample"
+    if target.kind == "classification":
+        return f"only the class {target.classes[y[0]]!r}"
+    if target.kind == "regression":
+        return f"only the value {y[0]:g}"
+    return "no event that another sample outlives" if y["event"].any() else "no event"

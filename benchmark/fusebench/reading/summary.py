@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fusebench.data.cohort import Cohort
-from fusebench.data.limits import BLOCK
+from fusebench.arrays import Bools
+from fusebench.data.cohort import Cohort, Target
+from fusebench.data.limits import BLOCK, gigabytes, memory_needed
 from fusebench.data.samples import Modality
 from fusebench.errors import some
 
@@ -37,6 +38,9 @@ class DataSummary:
     left_out: tuple[LeftOut, ...]
     """In full; the table shows the first few names of each."""
     notes: tuple[str, ...]
+    """What a reader of the results should know."""
+    memory: str
+    """What a run needs, for whoever starts it."""
     _tables: dict[str, pd.DataFrame]
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -51,6 +55,8 @@ def summarise(
     tables = {
         "Modalities": [_modality(file, cohort.samples.modalities[file.modality]) for file in files],
         "Classes": list(_classes(cohort)),
+        "Quantities": [_quantity(cohort, t) for t in cohort.targets if t.kind == "regression"],
+        "Survival": [_survival(cohort, t) for t in cohort.targets if t.kind == "survival"],
         "Confounds": list(_confounds(cohort)),
         "Left out": [
             {"from": e.table, "what": e.what, "count": len(e.names), "why": e.why}
@@ -59,7 +65,12 @@ def summarise(
         ],
     }
     frames = {title: pd.DataFrame(rows) for title, rows in tables.items() if rows}
-    return DataSummary(tuple(files), tuple(left_out), tuple(dict.fromkeys(notes)), frames)
+    first = memory_needed(cohort, 1)
+    memory = (
+        f"Memory: about {gigabytes(first)} with one worker, and "
+        f"{gigabytes(memory_needed(cohort, 2) - first)} for each further one."
+    )
+    return DataSummary(tuple(files), tuple(left_out), tuple(dict.fromkeys(notes)), memory, frames)
 
 
 def _modality(file: FileAccount, modality: Modality) -> dict[str, object]:
@@ -80,16 +91,45 @@ def _modality(file: FileAccount, modality: Modality) -> dict[str, object]:
     }
 
 
+def _counts(cohort: Cohort, members: Bools) -> dict[str, object]:
+    counts: dict[str, object] = {"samples": int(members.sum())}
+    if cohort.groups is not None:
+        counts["groups"] = len({*cohort.groups[members]})
+    if cohort.held_out is not None:
+        counts["in test set"] = int(cohort.held_out[members].sum())
+    return counts
+
+
 def _classes(cohort: Cohort) -> Iterator[dict[str, object]]:
     for target in cohort.targets:
         for at, name in enumerate(target.classes):
-            members = target.y == at
-            row = {"target": target.name, "class": name, "samples": int(members.sum())}
-            if cohort.groups is not None:
-                row["groups"] = len({*cohort.groups[members]})
-            if cohort.held_out is not None:
-                row["in test set"] = int(cohort.held_out[members].sum())
-            yield row | {"role": "positive" if at == target.positive else ""}
+            yield {
+                "target": target.name,
+                "class": name,
+                **_counts(cohort, target.y == at),
+                "role": "positive" if at == target.positive else "",
+            }
+
+
+def _quantity(cohort: Cohort, target: Target) -> dict[str, object]:
+    y = target.y[target.known]
+    figures = {"mean": y.mean(), "SD": y.std(ddof=1), "minimum": y.min()}
+    figures |= {"median": np.median(y), "maximum": y.max()}
+    shown = {name: f"{value:.4g}" for name, value in figures.items()}
+    return {"target": target.name, **_counts(cohort, target.known), **shown}
+
+
+def _survival(cohort: Cohort, target: Target) -> dict[str, object]:
+    y = target.y[target.known]
+    return {
+        "target": target.name,
+        **_counts(cohort, target.known),
+        "events": int(y["event"].sum()),
+        "censored": f"{1 - y['event'].mean():.0%}",
+        "event is": some(target.recipe["events"]),
+        "median time to event": f"{np.median(y['time'][y['event']]):.5g}",
+        "longest time": f"{y['time'].max():.5g}",
+    }
 
 
 def _confounds(cohort: Cohort) -> Iterator[dict[str, object]]:

@@ -1,83 +1,174 @@
-"""A column of labels as a target: its classes, and which of them is the positive one."""
+"""A study's targets from the sample table: classes, quantities and survival."""
 
-import re
 from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from fusebench.arrays import Texts
-from fusebench.data.cohort import Target
-from fusebench.data.limits import check_limit
-from fusebench.errors import InputError, some, suggest
-from fusebench.reading.cells import is_number
-from fusebench.reading.labels import find_label
-from fusebench.study.schema import Study
+from fusebench.arrays import Bools, Floats, Ints, Texts
+from fusebench.data.cohort import Cohort, Target
+from fusebench.data.limits import LIMITS, check_limit
+from fusebench.errors import InputError, some
+from fusebench.reading.cells import MISSING_AMONG_NUMBERS, is_number
+from fusebench.reading.classes import coded, likely_positive, named_value
+from fusebench.reading.labels import Conventions
+from fusebench.reading.sample_table import SampleTable
+from fusebench.reading.splitting import shortage
+from fusebench.reading.survival import read_survival, refuse_half_of_pair
+from fusebench.study.schema import Study, TargetSource
 
-_POSITIVE = re.compile(
-    r"1(:.*)?|true|yes|y|case|pos(itive)?|.*\+|disease[d]?|patient|tumou?r|cancer|affected"
-    r"|responder|dead|deceased"
-)
-_NEGATIVE = re.compile(
-    r"0(:.*)?|false|no|n|(healthy )?controls?|ctrl|hc|nc|cn|neg(ative)?|.*-|healthy|normal|benign"
-    r"|unaffected|non[\W_].*|wt|wild.?type|alive|living"
-)
+MANY_VALUES = 10
+"""Numbers that take more values than this are a quantity, unless they can serve as classes."""
 
 
-def kept_labels(study: Study, name: str, labels: Texts, place: str) -> Texts:
-    """The labels, empty for the classes that the study's `classes` leaves out."""
-    wanted = study.classes.get(name) if isinstance(study.classes, dict) else study.classes
-    found = sorted({*labels} - {""})
-    if not found:
-        raise InputError(f"{place}: the target {name!r} is blank. Choose a column of labels.")
-    if wanted is None:
-        return labels
-    kept = {_class(label, found, f"{place}: `classes`", name) for label in wanted}
-    return np.array([label if label in kept else "" for label in labels], object)
+@dataclass(frozen=True, eq=False)
+class LabelColumn:
+    """A target's text for each row of the sample table; for survival, that of the event."""
+
+    source: TargetSource
+    texts: Texts
+    blank: Bools
+    unwanted: Bools
+    """Where the class is not among the study's `classes`."""
+
+    @property
+    def known(self) -> Bools:
+        return ~self.blank & ~self.unwanted
 
 
-def make_target(study: Study, name: str, labels: Texts, place: str) -> Target:
-    counts = Counter(label for label in labels if label)
-    classes = tuple(sorted(counts))
-    where = f"{place}: the target {name!r}"
-    if len(classes) < 2:
+def read_labels(
+    study: Study, source: TargetSource, table: SampleTable, conventions: Conventions
+) -> LabelColumn:
+    """Enough to tell which samples have a label, before any modality is read."""
+    place = table.raw.place
+    texts = table.labels(source.columns[-1], conventions)
+    blank = texts == ""
+    if source.kind in ("regression", "survival"):
+        blank |= np.isnan(table.numbers(source.columns[0], conventions, np.arange(len(texts))))
+    if blank.all():
         raise InputError(
-            f"{where} has {f'a single class, {classes[0]!r},' if classes else 'no labels'} among "
-            "the samples with data. Classification needs two or more."
+            f"{place}: the target {source.name!r} is blank. Choose a column of labels."
         )
-    numbers = all(is_number(label.replace(",", ".")) for label in classes)
-    if numbers and len(classes) > 10 and min(counts.values()) < 3:
+    if source.kind is None:
+        refuse_half_of_pair(source.columns[0], table)
+    unwanted = np.zeros(len(texts), bool)
+    if (wanted := _wanted(study, source)) is not None:
+        found = sorted({*texts} - {""})
+        kept = {named_value(name, found, f"{place}: `classes`", source.name) for name in wanted}
+        unwanted = np.array([text not in kept for text in texts]) & ~blank
+    return LabelColumn(source, texts, blank, unwanted)
+
+
+def make_target(
+    study: Study,
+    column: LabelColumn,
+    table: SampleTable,
+    rows: Ints,
+    cohort: Cohort,
+    conventions: Conventions,
+) -> Target:
+    """For the `cohort`, whose samples are at `rows` of the sample table."""
+    source, place = column.source, table.raw.place
+    recipe: dict[str, Any] = {"columns": source.columns, "groups": study.groups}
+    if source.kind == "survival":
+        y, coding = read_survival(source, table, rows, conventions)
+        _check_times(source, y["time"], y["event"], place)
+        times = tuple(sorted(source.times))
+        return Target(source.name, (), y, kind="survival", times=times, recipe=recipe | coding)
+
+    labels = np.where(column.known, column.texts, "")[rows]
+    if source.kind != "regression":
+        classes = tuple(sorted({*labels} - {""}))
+        recipe["chosen_classes"] = _wanted(study, source) is not None
+        target = Target(source.name, classes, coded(labels, classes), recipe=recipe)
+        if not _is_quantity(study, source, cohort, target):
+            return _checked_classes(study, target, labels, place, conventions.notes)
+        conventions.notes.append(
+            f"The target {source.name!r} is read as a quantity, since its {len(classes):,} values "
+            "are too many for classes."
+        )
+    y = table.numbers(source.columns[0], conventions, rows)
+    if len(values := np.unique(y[~np.isnan(y)])) < 2:
+        has = f"the single value {values[0]:g}" if len(values) else "no values"
         raise InputError(
-            f"{where} looks continuous: it has {len(classes):,} values, such as "
-            f"{some(classes[:3])}. fusebench classifies, so cut it into classes first."
+            f"{place}: the target {source.name!r} has {has} among the samples with data. "
+            "Choose a column that varies."
+        )
+    return Target(source.name, (), y, kind="regression", recipe=recipe)
+
+
+def _wanted(study: Study, source: TargetSource) -> list[str] | None:
+    if source.kind in ("regression", "survival"):
+        return None
+    return study.classes.get(source.name) if isinstance(study.classes, dict) else study.classes
+
+
+def _positive(study: Study, name: str) -> str | None:
+    return study.positive.get(name) if isinstance(study.positive, dict) else study.positive
+
+
+def _insists_on_two(study: Study, name: str) -> bool:
+    """Among several targets, a bare `positive` is meant for the binary ones."""
+    for_this_one = isinstance(study.positive, dict) or len(study.target) == 1
+    return for_this_one and _positive(study, name) is not None
+
+
+def _is_quantity(study: Study, source: TargetSource, cohort: Cohort, target: Target) -> bool:
+    """Whether these are many numbers that cannot serve as classes. Those that can are classes."""
+    if source.kind or source.column in study.categorical or target.recipe["chosen_classes"]:
+        return False
+    if _insists_on_two(study, source.name):
+        return False
+    values = [name for name in target.classes if name.casefold() not in MISSING_AMONG_NUMBERS]
+    numbers = sum(is_number(name.replace(",", ".")) for name in values)
+    if numbers <= max(5, len(values) / 2):  # A few stray words are refused as such later.
+        return False
+    sizes = Counter(target.y[target.known].tolist()).values()
+    if len(sizes) > LIMITS["classes"] or (numbers == len(sizes) > MANY_VALUES and min(sizes) < 3):
+        return True
+    mostly_small = np.median(list(sizes)) < study.protocol.folds + 2
+    is_many = numbers > MANY_VALUES or mostly_small
+    return bool(is_many) and shortage(study, cohort, target) is not None
+
+
+def _checked_classes(
+    study: Study, target: Target, labels: Texts, place: str, notes: list[str]
+) -> Target:
+    """With its positive class, if it has two."""
+    classes, where = target.classes, f"{place}: the target {target.name!r}"
+    if len(classes) < 2:
+        has = f"a single class, {classes[0]!r}," if classes else "no labels"
+        raise InputError(
+            f"{where} has {has} among the samples with data. Classification needs two or more."
         )
     check_limit(where, len(classes), "classes", "Merge some, or choose some with `classes`.")
-    index = {label: at for at, label in enumerate(classes)}
-    y = np.array([index.get(label, -1) for label in labels])
-    given = study.positive.get(name) if isinstance(study.positive, dict) else study.positive
     if len(classes) > 2:
-        # Among several targets, a bare `positive` is meant for the binary ones.
-        if given and (isinstance(study.positive, dict) or len(study.target) == 1):
+        if _insists_on_two(study, target.name):
             raise InputError(
                 f"{where} has {len(classes)} classes, and `positive` is for two. "
                 "Remove it, or choose two with `classes`."
             )
-        return Target(name, classes, y)
-    if given:
-        return Target(name, classes, y, index[_class(given, classes, f"{place}: `positive`", name)])
-
-    def likelihood(label: str) -> tuple[int, int, str]:
-        word = label.casefold()
-        sense = bool(_POSITIVE.fullmatch(word)) - bool(_NEGATIVE.fullmatch(word))
-        return sense, -counts[label], label
-
-    # Where the classes are 1 and 2, as in PLINK, 1 is the control.
-    positive = "2" if classes == ("1", "2") else max(classes, key=likelihood)
-    return Target(name, classes, y, index[positive])
-
-
-def _class(label: str, classes: list[str] | tuple[str, ...], key: str, target: str) -> str:
-    if (found := find_label(label, classes)) is None:
-        raise InputError(
-            f"{key} names {label!r}, which is not a class of {target!r}. {suggest(label, classes)}"
+        return target
+    if given := _positive(study, target.name):
+        positive = named_value(given, classes, f"{place}: `positive`", target.name)
+    else:
+        positive = likely_positive(labels, classes)
+        notes.append(
+            f"The positive class of {target.name!r} is taken to be {positive!r}. "
+            "Set `positive` to change it."
         )
-    return found
+    return replace(target, positive=classes.index(positive))
+
+
+def _check_times(source: TargetSource, time: Floats, event: Bools, place: str) -> None:
+    if not event.any():
+        raise InputError(
+            f"{place}: the target {source.name!r} has no events: every time in {source.time!r} is "
+            f"censored according to {source.event!r}. Check the column, or set `event_value`."
+        )
+    if late := [f"{at:g}" for at in source.times if at > np.nanmax(time)]:
+        raise InputError(
+            f"{place}: `times` of {source.name!r} has {some(late)}, beyond the longest follow-up, "
+            f"{np.nanmax(time):g}. Give earlier times, in the unit of {source.time!r}."
+        )

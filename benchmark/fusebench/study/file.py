@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from fusebench.data.limits import LIMITS, check_limit
 from fusebench.errors import InputError
-from fusebench.study.schema import Section, Study
+from fusebench.study.schema import DERIVED_KEYS, NO_GROUPS, Section, Study, TargetSource
 
 S = TypeVar("S", bound=Section)
 _SHORTEN = "A study file holds settings; the data goes in files that it names."
@@ -39,12 +39,12 @@ def load_study(path: Path) -> Study:
             f"{path} {'is empty' if settings is None else 'is not a study file'}. A study has "
             "the keys `samples`, `target` and `modalities`; `fusebench init DIR` writes an example."
         )
-    return _study({"name": path.stem} | settings, path.absolute().parent, str(path))
+    return _study({"name": path.stem} | settings, path.absolute(), str(path))
 
 
 def make_study(**settings: Any) -> Study:
     """The keys of a study file as keywords. Tables may be DataFrames."""
-    return _study(settings, Path.cwd(), "The study")
+    return _study(settings, None, "The study")
 
 
 def study_yaml(study: Study) -> str:
@@ -59,10 +59,21 @@ def study_yaml(study: Study) -> str:
             return [plain(item) for item in value]
         return value if type(value) in (str, int, float, bool, type(None)) else str(value)
 
-    settings = study.model_dump(exclude={"folder"}, exclude_none=True)
+    settings = study.model_dump(exclude={*DERIVED_KEYS}, exclude_none=True)
+    settings["target"] = [_written(target) for target in study.target]
+    if study.independent:
+        settings["groups"] = NO_GROUPS
+    elif study.groups and study.groups.casefold() == NO_GROUPS:
+        settings["groups"] = {"column": study.groups}
     if study.protocol.fold_column or study.protocol.test_column:
         del settings["protocol"]["folds"]
     return yaml.safe_dump(plain(settings), sort_keys=False, allow_unicode=True)
+
+
+def _written(target: TargetSource) -> str | dict[str, Any]:
+    if target.kind is None and target.name == target.column:
+        return target.name
+    return target.model_dump(exclude_defaults=True)
 
 
 def _parse(content: bytes, place: str) -> Any:
@@ -110,10 +121,13 @@ def _scalar(text: str, typed: bool) -> Any:
     return text
 
 
-def _study(settings: dict[str, Any], folder: Path, place: str) -> Study:
-    if "folder" in settings:
-        raise InputError(f"{place}: 'folder' is not a known key. Write it into the paths.")
-    return validated(Study, settings | {"folder": folder}, place)
+def _study(settings: dict[str, Any], file: Path | None, place: str) -> Study:
+    for key in DERIVED_KEYS:
+        if key in settings:
+            remedy = "Write `groups: none`." if key == "independent" else "Write it into the paths."
+            raise InputError(f"{place}: {key!r} is not a known key. {remedy}")
+    folder = file.parent if file else Path.cwd()
+    return validated(Study, settings | {"folder": folder, "file": file}, place)
 
 
 def validated(section: type[S], settings: Any, place: str) -> S:

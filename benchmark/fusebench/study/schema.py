@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Collection, Iterable
 from numbers import Number
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -18,10 +19,16 @@ from pydantic import (
     model_validator,
 )
 
+from fusebench.arrays import Kind
 from fusebench.errors import some, suggest
 
 DEFAULT_INTEGRATORS = ["averaging", "selection", "stacking", "early_mlp", "multi_encoder"]
 DEFAULT_PRIMARY = "stacking"
+ALL = "all"
+"""Among `integrators`, it stands for every registered one."""
+NO_GROUPS = "none"
+DERIVED_KEYS = ("folder", "file", "independent")
+"""Fields of a `Study` that its author does not write."""
 
 
 def _distinct(items: list[Any]) -> list[Any]:
@@ -31,7 +38,7 @@ def _distinct(items: list[Any]) -> list[Any]:
     return items
 
 
-_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | Number) else v)
+_ONE_OR_MORE = BeforeValidator(lambda v: [v] if isinstance(v, str | Number | dict) else v)
 Name = Annotated[
     str, BeforeValidator(lambda v: str(v) if isinstance(v, Number) else v), Field(min_length=1)
 ]
@@ -46,7 +53,7 @@ class Section(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                keys = [name for name in cls.model_fields if name != "folder"]
+                keys = [name for name in cls.model_fields if name not in DERIVED_KEYS]
                 misplaced = "protocol" in keys and key in Protocol.model_fields
                 remedy = "Put it under `protocol`." if misplaced else suggest(str(key), keys)
                 raise ValueError(f"{key!r} is not a known key. {remedy}")
@@ -77,6 +84,60 @@ class Method(Section):
 MethodList = Annotated[list[Method], Field(min_length=1), _ONE_OR_MORE, AfterValidator(_distinct)]
 
 
+class TargetSource(Section):
+    """The columns of the sample table that hold one outcome: `column`, or `time` and `event`."""
+
+    name: Name
+    """The default is the name of `column`, or of `time`."""
+    column: Name | None = None
+    kind: Kind | None = None
+    """By default it is told from the column's values."""
+    time: Name | None = None
+    event: Name | None = None
+    event_value: Names = []
+    """The values of `event` that mean the event. Any other is a censored time."""
+    times: Annotated[
+        list[Annotated[float, Field(gt=0, allow_inf_nan=False)]],
+        _ONE_OR_MORE,
+        AfterValidator(_distinct),
+        Field(max_length=20),
+    ] = []
+    """When survival probabilities are given, in the unit of `time`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.column, self.time, self.event) if name]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, given: Any) -> Any:
+        if isinstance(given, str | Number):
+            given = {"column": given}
+        if not isinstance(given, dict):
+            return given
+        if given.get("time") is not None or given.get("event") is not None:
+            return {"name": given.get("time") or given.get("event"), "kind": "survival"} | given
+        if "column" not in given and "name" not in given and given.keys() <= {*cls.model_fields}:
+            raise ValueError("Name its `column`, or for survival its `time` and `event`.")
+        return {"name": given.get("column"), "column": given.get("name")} | given
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if self.kind != "survival":
+            if self.time or self.event or self.event_value or self.times:
+                raise ValueError(
+                    "`time`, `event`, `event_value` and `times` are for survival, which is "
+                    "written as {time: os_days, event: dead}."
+                )
+        elif self.column or not (self.time and self.event):
+            raise ValueError(
+                "Survival takes `time` and `event`, and no `column`: {time: os_days, event: dead}."
+            )
+        elif self.time.casefold() == self.event.casefold():
+            raise ValueError("`time` and `event` name the same column. Give each its own.")
+        return self
+
+
 class Source(Section):
     """A table: a file, or a DataFrame in memory."""
 
@@ -103,6 +164,16 @@ class Source(Section):
         return path
 
 
+class LongLayout(Section):
+    """The columns of a table that has one row for each measurement."""
+
+    sample: Name
+    feature: Names = Field(min_length=1)
+    """Several are joined into one name."""
+    value: Names = []
+    """The default is every other column."""
+
+
 class ModalitySource(Source):
     path: Any = None
     """The default is the sample table, of which `columns` are then taken."""
@@ -116,6 +187,9 @@ class ModalitySource(Source):
     join: Literal["id", "position"] | None = None
     """The default is the study's."""
     samples_in: Literal["rows", "columns"] | None = None
+    long: LongLayout | None = None
+    normalise: Literal["total", "clr", "none"] | None = None
+    """The default is `total` for raw counts, and else `none`."""
     learners: MethodList | None = None
     confounds: Names = []
 
@@ -138,7 +212,8 @@ class Protocol(Section):
     @model_validator(mode="after")
     def _one_way_to_split(self) -> Self:
         ways = [key for key in ("fold_column", "test_column") if getattr(self, key)]
-        ways += ["folds"] * ("folds" in self.model_fields_set)
+        if "folds" in self.model_fields_set:
+            ways.append("folds")
         if len(ways) > 1:
             raise ValueError(f"{some(ways)} each say how to split the samples. Keep one.")
         return self
@@ -153,14 +228,21 @@ class Study(Section):
     """What a reader of the scores must know, such as a leak before the data got here."""
     folder: Path = Path()
     """Where relative paths and plugin modules are looked for: the study file's folder."""
+    file: Path | None = None
+    """The study file's absolute path, where there is one."""
     samples: Source
-    target: Names = Field(min_length=1, max_length=100)
+    target: Annotated[list[TargetSource], _ONE_OR_MORE, AfterValidator(_distinct)] = Field(
+        min_length=1, max_length=100
+    )
     positive: Name | dict[Name, Name] | None = None
     classes: Names | dict[Name, Names] | None = None
     modalities: dict[Name, ModalitySource] = Field(min_length=1, max_length=50)
     id_pattern: str | None = Field(default=None, min_length=1, max_length=500)
     join: Literal["id", "position"] = "id"
     groups: Name | None = None
+    """A column's name. `groups: none` leaves it None, and sets `independent`."""
+    independent: bool = False
+    """Whether the rows are declared independent, whatever the other columns suggest."""
     confounds: Names = []
     categorical: Names = []
     """Confounds and features that are categories, though written as numbers."""
@@ -179,10 +261,17 @@ class Study(Section):
     """The default is `stacking` where the study lists it, else the first integrator."""
     protocol: Protocol = Protocol()
     margin: float = Field(default=0.02, gt=0, lt=0.5)
+    """In units of the headline score: AUROC, R² or Harrell's C."""
     reference: Names = []
     """Modalities that are at hand anyway. The verdict is then about what the others add."""
-    panel: Annotated[list[Annotated[int, Field(ge=1, le=1_000)]], _ONE_OR_MORE] = []
-    """Sizes of biomarker panels."""
+    panel: Annotated[
+        list[Annotated[int, Field(ge=1, le=1_000)]],
+        _ONE_OR_MORE,
+        AfterValidator(_distinct),
+        AfterValidator(sorted),
+        Field(max_length=20),
+    ] = []
+    """Sizes of biomarker panels, in rising order."""
     subgroups: Names = []
     """Columns of the sample table, for each of whose values the scores are given apart."""
     explain: bool = True
@@ -208,14 +297,26 @@ class Study(Section):
         """The study's confounds and every modality's, sorted."""
         return sorted({*self.confounds}.union(*(m.confounds for m in self.modalities.values())))
 
+    @property
+    def target_columns(self) -> list[str]:
+        return [column for target in self.target for column in target.columns]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_groups(cls, given: Any) -> Any:
+        """A column that is really called `none` is written as `{column: none}`."""
+        groups = given.get("groups") if isinstance(given, dict) else None
+        if isinstance(groups, str) and groups.casefold() == NO_GROUPS:
+            return given | {"groups": None, "independent": True}
+        if isinstance(groups, dict) and list(groups) == ["column"]:
+            return given | {"groups": groups["column"]}
+        return given
+
     @field_validator("coupling", mode="before")
     @classmethod
     def _one_pair(cls, given: Any) -> Any:
-        return (
-            [given]
-            if isinstance(given, list | tuple) and given and isinstance(given[0], str)
-            else given
-        )
+        is_one = isinstance(given, list | tuple) and given and isinstance(given[0], str)
+        return [given] if is_one else given
 
     @field_validator("id_pattern")
     @classmethod
@@ -228,33 +329,18 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _names_refer_to_something(self) -> Self:
-        references: list[tuple[str, list[Any], str, Any]] = [
-            (
-                "coupling",
-                [n for pair in self.coupling for n in pair],
-                "modalities",
-                self.modalities,
-            ),
-            ("numeric", self.numeric, "confounds", self.all_confounds),
-            *(
-                (key, list(given), "targets", self.target)
-                for key, given in (("positive", self.positive), ("classes", self.classes))
-                if isinstance(given, dict)
-            ),
-        ]
-        if self.integrators != "all":
+        coupled = [name for pair in self.coupling for name in pair]
+        _check_known("coupling", coupled, "modalities", self.modalities)
+        _check_known("reference", self.reference, "modalities", self.modalities)
+        _check_known("numeric", self.numeric, "confounds", self.all_confounds)
+        targets = [target.name for target in self.target]
+        for key, given in (("positive", self.positive), ("classes", self.classes)):
+            if isinstance(given, dict):
+                _check_known(key, given, "targets", targets)
+        if self.integrators != "all" and all(method.use != ALL for method in self.integrators):
             listed = [method.name for method in self.integrators]
-            references.append(
-                ("primary", [self.primary] * bool(self.primary), "integrators", listed)
-            )
-            references.append(("save", self.save, "integrators", listed))
-        for key, names, kind, known in references:
-            for name in names:
-                if name not in known:
-                    remedy = suggest(name, known) if known else "Remove it."
-                    raise ValueError(
-                        f"`{key}` names {name!r}, which is not among the study's {kind}. {remedy}"
-                    )
+            _check_known("primary", filter(None, [self.primary]), "integrators", listed)
+            _check_known("save", self.save, "integrators", listed)
         return self
 
     @model_validator(mode="after")
@@ -262,10 +348,11 @@ class Study(Section):
         roles: dict[str, list[Any]] = {
             "a confound": self.all_confounds,
             "`groups`": [self.groups],
+            "among `subgroups`": self.subgroups,
             "`fold_column`": [self.protocol.fold_column],
             "`test_column`": [self.protocol.test_column],
         }
-        targets = {target.casefold() for target in self.target}
+        targets = {target.casefold() for target in self.target_columns}
         for role, columns in roles.items():
             if both := [name for name in columns if name and name.casefold() in targets]:
                 raise ValueError(f"{some(both)} is both a target and {role}. Keep it as one.")
@@ -273,4 +360,29 @@ class Study(Section):
             raise ValueError(f"{some(both)} is both `categorical` and `numeric`. Keep it as one.")
         if any(a == b for a, b in self.coupling):
             raise ValueError("`coupling` pairs a modality with itself. Name two different ones.")
+        if len(self.reference) == len(self.modalities):
+            raise ValueError(
+                "`reference` lists every modality, so none is left to add to it. Take one out."
+            )
         return self
+
+    @model_validator(mode="after")
+    def _class_keys_meet_classes(self) -> Self:
+        others = [t.name for t in self.target if t.kind in ("regression", "survival")]
+        for key, given in (("positive", self.positive), ("classes", self.classes)):
+            if isinstance(given, dict):
+                wrong = [name for name in others if name in given]
+            else:
+                wrong = others if given and len(others) == len(self.target) else []
+            if wrong:
+                raise ValueError(f"`{key}` is for classes, and {some(wrong)} has none. Remove it.")
+        return self
+
+
+def _check_known(key: str, names: Iterable[str], what: str, known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            remedy = suggest(name, known) if known else "Remove it."
+            raise ValueError(
+                f"`{key}` names {name!r}, which is not among the study's {what}. {remedy}"
+            )
