@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from fusebench.errors import RunError
-from fusebench.tracking.client import connect
+from fusebench.tracking.destination import Destination
 from support import (
     DATA,
     FUSEBENCH,
@@ -112,7 +112,7 @@ def test_a_moved_or_copied_folder_keeps_to_its_own_artifacts(tmp_path, monkeypat
 
     shutil.rmtree(original)
     monkeypatch.chdir(copy.rename(moved))
-    tracking, _ = connect()
+    tracking = Destination.open().client.api
     assert ["report.html" in artifacts(tracking, parent) for parent in parents(tracking)] == [
         True,
         True,
@@ -122,7 +122,7 @@ def test_a_moved_or_copied_folder_keeps_to_its_own_artifacts(tmp_path, monkeypat
 def test_mlruns_of_format_1_opens_whole():
     with tarfile.open(DATA / "format_1" / "mlruns.tar.xz") as archive:
         archive.extractall(filter="data")
-    tracking, _ = connect()
+    tracking = Destination.open().client.api
     [parent] = parents(tracking)
     board = pd.read_csv(
         tracking.download_artifacts(parent.info.run_id, "leaderboard.csv"), index_col="method"

@@ -44,7 +44,7 @@ def ui(port: Annotated[int, Option(min=1, max=65535)] = 5000) -> None:
         from fusebench.tracking.server import serve
 
         try:
-            serve(port, lambda link: typer.echo(f"Open {link}"))
+            serve(port, typer.echo)
         except KeyboardInterrupt:
             return
 

@@ -1,192 +1,212 @@
-"""The one module that calls MLflow."""
+"""The one module that calls MLflow. Names and values are cut here to what every server takes."""
 
 from __future__ import annotations
 
 import json
-import os
+import math
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
-from platform import node
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import psutil
-from mlflow import MlflowClient
-from mlflow.entities import (
-    Dataset,
-    DatasetInput,
-    InputTag,
-    LoggedModelOutput,
-    Metric,
-    Param,
-    RunTag,
-)
+import mlflow
+from mlflow import entities
 from mlflow.exceptions import MlflowException
-
-from fusebench.data.files import file_name, write_table
-from fusebench.tracking import local
+from mlflow.utils.autologging_utils import disable_autologging
 
 if TYPE_CHECKING:
     from fusebench.tracking.records import RunRecord
 
-OWNER = "fusebench.owner"
-"""The tag that says which process a run belongs to."""
+DESCRIPTION = "mlflow.note.content"
+PARENT = "mlflow.parentRunId"
+SOURCE = {"mlflow.source.name": "fusebench", "mlflow.source.type": "LOCAL"}
+MIGRATIONS = Path(mlflow.__file__).parent / "store" / "db_migrations"
+"""The Alembic scripts that lead to the installed MLflow's schema."""
 
 
-def connect() -> tuple[MlflowClient, Path | None]:
-    """A client for `MLFLOW_TRACKING_URI` or else for `./mlruns`, and that folder if it is used."""
-    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
-        return MlflowClient(uri, uri), None
-    root = Path(local.FOLDER).resolve()
-    uri = local.open_folder(root, create=lambda new: MlflowClient(new, new))
-    return MlflowClient(uri, uri), root
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    digest: str
+    profile: Mapping[str, Any]
 
 
-def latest_experiment(client: MlflowClient) -> str | None:
-    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-    runs = client.search_runs(experiments, max_results=1)
-    return runs[0].info.experiment_id if runs else None
+def now() -> int:
+    """As MLflow counts time: in milliseconds."""
+    return int(time.time() * 1000)
 
 
-def runs_page(server: str, experiment: str | None) -> str:
-    """Without `workflowType`, a new browser lands on MLflow's GenAI pages."""
-    page = f"experiments/{experiment}/runs" if experiment else "experiments"
-    return f"{server.rstrip('/')}/#/{page}?workflowType=machine_learning"
+def autologging_disabled() -> AbstractContextManager[None]:
+    return disable_autologging()
 
 
-class Tracker:
-    """An experiment for the study, and a parent run for each target, open while the study runs."""
+def upgrade_database(uri: str) -> None:
+    """What `mlflow db upgrade URI` does."""
+    from mlflow.db import commands
 
-    def __init__(self, study: str, targets: Iterable[str], simulated: bool) -> None:
-        self.client, root = connect()
-        self.experiment = self._experiment(study, root)
-        self._close_abandoned()
-        self.open: list[str] = []
-        suffix = " (simulated)" * simulated
-        self.parents = {target: self._start(target + suffix, {}) for target in targets}
+    commands.main(["upgrade", uri], standalone_mode=False)
 
-    def _experiment(self, name: str, root: Path | None) -> str:
-        if self.client.get_experiment_by_name(name) is None:
+
+class Client:
+    """It never touches MLflow's active run or tracking URI, which belong to the user."""
+
+    def __init__(self, uri: str) -> None:
+        self.api = mlflow.MlflowClient(uri, uri)
+
+    def databricks_user(self) -> str:
+        from mlflow.utils.databricks_utils import get_databricks_host_creds
+        from mlflow.utils.rest_utils import http_request_safe
+
+        credentials = get_databricks_host_creds(self.api.tracking_uri)
+        answer = http_request_safe(credentials, "/api/2.0/preview/scim/v2/Me", "GET")
+        return str(answer.json()["userName"])
+
+    def experiments(self, where: str = "") -> list[entities.Experiment]:
+        """Those that are not deleted."""
+        return list(_pages(partial(self.api.search_experiments, filter_string=where)))
+
+    def create_experiment(self, name: str, location: str | None, tags: dict[str, str]) -> bool:
+        """False if another process was quicker. A deleted experiment gives up its name."""
+        deleted = self.api.get_experiment_by_name(name)
+        if deleted and deleted.lifecycle_stage == "deleted":
+            number = deleted.experiment_id
+            self.api.restore_experiment(number)  # only a live experiment can be renamed
             try:
-                location = local.artifact_location(root, name) if root else None
-                self.client.create_experiment(
-                    name, location, {"mlflow.experimentKind": "custom_model_development"}
-                )
-            except MlflowException as error:  # another run may have just created it
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
-        experiment: Any = self.client.get_experiment_by_name(name)
-        if experiment.lifecycle_stage == "deleted":  # its name stays taken
-            self.client.restore_experiment(experiment.experiment_id)
-        return str(experiment.experiment_id)
+                self.api.rename_experiment(number, f"{name} (deleted {number})")
+            finally:
+                self.api.delete_experiment(number)
+        # Without this tag, the UI opens on its GenAI pages.
+        tags = tags | {"mlflow.experimentKind": "custom_model_development"}
+        try:
+            self.api.create_experiment(name, location, tags)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+            return False
+        return True
 
-    def _close_abandoned(self) -> None:
-        for run in self.client.search_runs([self.experiment], "attributes.status = 'RUNNING'"):
-            host, _, process = run.data.tags.get(OWNER, "").rpartition(" ")
-            if host == node() and process != _process(int(process.partition("@")[0])):
-                self.client.set_terminated(run.info.run_id, "KILLED")
+    def tag_experiment(self, experiment: entities.Experiment, tags: Mapping[str, str]) -> None:
+        for key, value in tags.items():
+            if experiment.tags.get(key) != value:
+                self.api.set_experiment_tag(experiment.experiment_id, key, value)
 
-    def _start(self, name: str, tags: dict[str, str]) -> str:
-        tags = tags | {
-            OWNER: f"{node()} {_process(os.getpid())}",
-            "mlflow.source.name": "fusebench",
-            "mlflow.source.type": "LOCAL",
-        }
-        self.open.append(
-            self.client.create_run(self.experiment, tags=tags, run_name=name).info.run_id
-        )
-        return self.open[-1]
+    def runs(
+        self, experiments: list[str], where: str, most: int = 1000, deleted: bool = False
+    ) -> list[entities.Run]:
+        """The newest first."""
+        view = entities.ViewType.ALL if deleted else entities.ViewType.ACTIVE_ONLY
+        return list(self.api.search_runs(experiments, where, view, most)) if experiments else []
 
-    def _end(self, run: str, status: str) -> None:
-        self.client.set_terminated(run, status)
-        self.open.remove(run)
+    def start_run(
+        self, experiment: str, name: str, tags: Mapping[str, Any], start: int
+    ) -> entities.RunInfo:
+        return self.api.create_run(experiment, start, _texts(SOURCE | {**tags}), name[:250]).info
 
-    def close(self, status: str) -> None:
-        """End whatever is still open, as `KILLED` or `FAILED`."""
-        for run in self.open[::-1]:
-            self._end(run, status)
+    def end_run(self, run: str, status: str, end: int | None = None) -> None:
+        self.api.set_terminated(run, status, end)
 
-    def log(
-        self,
-        summary: dict[str, Any],
-        parent: RunRecord,
-        children: Iterable[tuple[str, RunRecord]],
-        folder: Path,
-        digest: str,
+    def write(
+        self, run: str, record: RunRecord, dataset: Dataset | None = None, model: str | None = None
     ) -> None:
-        run = self.parents[summary["target"]]
-        profile = json.dumps(
-            {"num_rows": summary["n_samples"], "modalities": summary["modalities"]}
-        )
-        name = summary["study"] + " (simulated)" * summary["simulated"]
-        dataset = Dataset(name, digest[:32], "code", json.dumps({"tags": {}}), profile=profile)
-        inputs = [DatasetInput(dataset, [InputTag("mlflow.data.context", "evaluation")])]
-        parent.params["data_digest"] = digest
-        self._write(run, parent, inputs)
-        self.client.log_artifacts(run, str(folder))
-        for method, record in children:
-            child = self._start(method, {"mlflow.parentRunId": run})
-            self._write(child, record, inputs)
-            self._end(child, "FAILED" if method in summary["failures"] else "FINISHED")
-        models = {summary["primary"]: folder / "model"} | {
-            path.name: path for path in folder.glob("models/*")
-        }
-        for method, path in models.items():
-            if (path / "MLmodel").exists():
-                title = re.sub(r"[^\w -]", "_", f"{summary['study']}-{summary['target']}-{method}")[
-                    :200
-                ]
-                model = self.client.create_logged_model(
-                    self.experiment, title, run, model_type="classifier"
-                ).model_id
-                self.client.log_model_artifacts(model, str(path))
-                self.client.finalize_logged_model(model, "READY")
-                self.client.log_outputs(run, [LoggedModelOutput(model, 0)])
-        self._end(
-            run, "FAILED" if summary["verdict"] is None and summary["failures"] else "FINISHED"
-        )
+        """The record's scores are also those of the logged `model`, if one is given."""
+        owner: dict[str, Any] = {}
+        if model and dataset:
+            owner = {"dataset_name": dataset.name, "dataset_digest": dataset.digest[:32]}
+            owner["model_id"] = model
+        at = now()
+        metrics = [
+            entities.Metric(_key(name), float(value), at, 0, **owner)
+            for name, value in record.scores.items()
+            if _is_finite(value)
+        ]
+        metrics += [
+            entities.Metric(_key(name), float(value), at, step)
+            for name, value, step in record.curves
+            if _is_finite(value)
+        ]
+        params = [entities.Param(*pair) for pair in _texts(record.params).items()]
+        tags = _texts(record.tags | {DESCRIPTION: record.description})
+        # MLflow splits the batch to the server's limits.
+        self.api.log_batch(run, metrics, params, [entities.RunTag(*tag) for tag in tags.items()])
+        if dataset:
+            source, profile = json.dumps({"tags": {}}), json.dumps(dataset.profile)
+            data = entities.Dataset(
+                dataset.name, dataset.digest[:32], "code", source, None, profile
+            )
+            context = entities.InputTag("mlflow.data.context", "evaluation")
+            self.api.log_inputs(run, [entities.DatasetInput(data, [context])])
 
-    def _write(self, run: str, record: RunRecord, inputs: list[DatasetInput]) -> None:
-        now, tags = (
-            int(time.time() * 1000),
-            record.tags | {"mlflow.note.content": record.description[:5000]},
-        )
-        self.client.log_batch(  # it splits the batch to the server's limits itself
-            run,
-            [
-                Metric(_key(k), float(v), now, step)
-                for k, v, step in record.metrics
-                if v is not None and np.isfinite(v)
-            ],
-            [Param(_key(k), str(v)[:6000]) for k, v in record.params.items() if v is not None],
-            [RunTag(k, str(v)) for k, v in tags.items() if v is not None],
-        )
-        self.client.log_inputs(run, inputs)
-        with TemporaryDirectory() as folder:
-            for name, table in record.tables.items():
-                if len(table):
-                    write_table(table, Path(folder, f"{name}.csv"))
-                    self.client.log_artifact(run, f"{folder}/{name}.csv")
+    def upload(self, run: str, path: Path, into: str | None = None) -> None:
+        """A file or a folder, under its own name."""
+        self.api.log_artifact(run, str(path), into)
+
+    def upload_contents(
+        self, run: str, folder: Path, but: Collection[Path] = (), into: str | None = None
+    ) -> None:
+        """All that the folder holds, except the folders `but`."""
+        if not any(folder in path.parents for path in but):
+            self.api.log_artifacts(run, str(folder), into)
+            return
+        for path in sorted(set(folder.iterdir()) - set(but)):
+            if path.is_dir():
+                self.upload_contents(run, path, but, f"{into}/{path.name}" if into else path.name)
+            else:
+                self.upload(run, path, into)
+
+    def log_model(
+        self, run: entities.RunInfo, name: str, folder: Path, kind: str, record: RunRecord
+    ) -> str | None:
+        """Its id, or `None` on a server from before MLflow 3, which has no logged models."""
+        try:
+            model: str = self.api.create_logged_model(
+                run.experiment_id,
+                re.sub(r"[^\w -]", "_", name)[:200],
+                run.run_id,
+                _texts(record.tags | {DESCRIPTION: record.description}),
+                _texts(record.params),
+                kind,
+            ).model_id
+        except MlflowException as error:
+            if error.error_code != "ENDPOINT_NOT_FOUND":
+                raise
+            return None
+        try:
+            self.api.log_model_artifacts(model, str(folder))
+        except BaseException:
+            self.api.finalize_logged_model(model, "FAILED")
+            raise
+        self.api.finalize_logged_model(model, "READY")
+        self.api.log_outputs(run.run_id, [entities.LoggedModelOutput(model, 0)])
+        return model
+
+    def use_model(self, run: str, model: str) -> None:
+        self.api.log_inputs(run, models=[entities.LoggedModelInput(model)])
+
+
+def _pages(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page
+
+
+def _is_finite(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+def _texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {_key(key): str(value)[:5000] for key, value in values.items() if value is not None}
 
 
 def _key(name: str) -> str:
     """One key with a character that MLflow refuses would lose its whole batch."""
     if re.fullmatch(r"\w[\w .-]{0,99}(/\w[\w .-]{0,99})*", name) and len(name) < 250:
         return name
-    return re.sub(r"[^\w-]", "_", file_name(f"{name}:"))
-
-
-def _process(pid: int) -> str | None:
-    """With its start time, since process ids are used again."""
-    try:
-        process = psutil.Process(pid)
-        return (
-            None
-            if process.status() == psutil.STATUS_ZOMBIE
-            else f"{pid}@{process.create_time() - psutil.boot_time():.0f}"
-        )
-    except psutil.Error:
-        return None
+    plain = re.sub(r"[^\w.-]", "_", name[:200]).lstrip(".")
+    return f"{plain}-{sha256(name.encode()).hexdigest()[:6]}"

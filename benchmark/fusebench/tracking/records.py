@@ -2,157 +2,194 @@
 
 from __future__ import annotations
 
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from fusebench.analysis.result import Result
-from fusebench.run.plan import Plan
-from fusebench.study.schema import Study
+from fusebench.tracking import markdown, params
 
-GAIN = ("delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
+if TYPE_CHECKING:
+    from fusebench.analysis.result import Result
+    from fusebench.run.plan import Arm, Plan
+    from fusebench.study.schema import Study
+
+GAIN = ("gain", "delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
+WITH_A_RUN = ("integrator", "baseline", "panel")
+"""The roles of the methods that get a child run."""
 
 Point = tuple[str, float, int]
 """A metric's name, value and step."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class RunRecord:
     description: str
+    """Markdown."""
     tags: dict[str, Any] = field(default_factory=dict)
     params: dict[str, Any] = field(default_factory=dict)
-    metrics: list[Point] = field(default_factory=list)
+    scores: dict[str, Any] = field(default_factory=dict)
+    curves: list[Point] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
-def markdown(text: str) -> str:
-    """Text that shows as typed in a run's description."""
-    return re.sub(r"[\\`*_\[\]<>&$~|#]", lambda match: f"&#{ord(match[0])};", text)
+def caveats(sentences: list[str]) -> str:
+    return "\n\n".join(f"**Caveat:** {markdown.text(sentence)}" for sentence in sentences)
 
 
-def parent(study: Study, plan: Plan, result: Result, notes: tuple[str, ...]) -> RunRecord:
-    summary = result.summary
-    lines = [
-        f"**{markdown(summary['headline'])}**",
-        markdown(" ".join(summary["remarks"])),
-        markdown(study.description),
-    ]
-    lines += [markdown(f"{name} failed: {why}") for name, why in summary["failures"].items()]
-    lines += [
-        "The report is `report.html`, under Artifacts.",
-        "\n".join(f"- {markdown(note)}" for note in notes),
-    ]
-    params = {
-        **{key: summary[key] for key in ("target", "primary", "positive", "margin", "n_samples")},
-        **{key: ", ".join(summary[key]) for key in ("modalities", "classes")},
-        **plan.protocol.model_dump() | {"folds": len(plan.problems[0].fold_names)},
-        "integrators": ", ".join(plan.methods.integrators),
-        "groups": study.groups,
-        "confounds": ", ".join(study.all_confounds) or None,
-        **{f"learners.{m}": ", ".join(plan.methods.learners[m]) or None for m in plan.modalities},
-    }
-    metrics = [(key, summary[key], 0) for key in GAIN]
-    metrics += _overall(result, summary["primary"])
-    if len(result.trials):
-        for method, trials in result.trials[result.trials.method.str.contains("/")].groupby(
-            "method"
-        ):
-            metrics += _curve(trials, "trial", {"best_loss": f"search/{method}"})
-    tags = {
-        "verdict": summary["verdict"],
-        "best_single": summary["best_single"],
-        "simulated": study.simulated,
-    }
-    return RunRecord("\n\n".join(filter(None, lines)), tags, params, metrics)
+def numbers(table: pd.DataFrame, method: str) -> dict[str, Any]:
+    """The numeric cells of a method's row, or nothing if it has none."""
+    rows = _of(table, method).select_dtypes("number").to_dict("records")
+    return {str(name): value for name, value in rows[0].items()} if rows else {}
 
 
-def children(plan: Plan, result: Result) -> Iterator[tuple[str, RunRecord]]:
-    """One for each integrator and baseline, whether it finished or failed."""
-    summary = result.summary
-    for name, message in plan.methods.broken.items():
-        yield name, RunRecord(markdown(message), {"role": "integrator"})
-    for arm in plan.arms:
-        name, integrator = arm.name, plan.integrator(arm)
-        if arm.role not in ("integrator", "baseline"):
-            continue
-        bank = [f"{modality}/{learner}" for modality, learner in plan.members(arm)]
-        hidden = {
-            "search",
-            "learners",
-            "inner_folds",
-            "trials",
-            *(
-                k.partition("[")[0]
-                for k in integrator.having(modalities_=arm.modalities).search_space()
-            ),
+@dataclass(frozen=True)
+class TargetRecords:
+    """One target's result, as a parent run and its children."""
+
+    study: Study
+    plan: Plan
+    result: Result
+    shared: params.Params
+    notes: tuple[str, ...]
+    """On how the data was read."""
+
+    def parent(self) -> RunRecord:
+        """It has no score under a method's metric name, so a sort by one ranks methods alone."""
+        result, summary = self.result, self.result.summary
+        metric = summary["metric"]
+        scores = {key: summary.get(key) for key in GAIN}
+        scores[f"primary_{metric}"] = numbers(result.leaderboard, summary["primary"]).get(metric)
+        best = self._best(*WITH_A_RUN)
+        if best:
+            scores[f"best_{metric}"] = numbers(result.leaderboard, best)[metric]
+        for row in self._information().to_dict("records"):
+            for key in ("z", "p_value", "p_adjusted"):
+                scores[f"information/{row['modality']}/{key}"] = row[key]
+        curves = []
+        for method, trials in result.trials.groupby("method") if len(result.trials) else ():
+            if "/" in str(method):  # a base model, which has no run of its own
+                curves += _curve(trials, "trial", "best_loss", f"search/{method}")
+        tags = self._tags() | {
+            "verdict": summary["verdict"],
+            "best_method": best,
+            "best_integrator": self._best("integrator"),
+            "best_single": summary["best_single"],
         }
-        params = {k: v for k, v in integrator.get_params(deep=False).items() if k not in hidden}
-        params |= {
-            "integrator": arm.integrator,
-            "modalities": ", ".join(arm.modalities),
-            "target": summary["target"],
-        }
-        for method in [name, *bank]:
-            if len(chosen := _of(result.settings, method)):
-                prefix = "" if method == name else f"{method}."
-                params[f"{prefix}budget"] = chosen.budget.max()
-                by_fold = pd.DataFrame(map(json.loads, chosen.params))
-                params |= {f"{prefix}{k}": ", ".join(map(str, v)) for k, v in by_fold.items()}
-        metrics = _overall(result, name)
-        folds = _of(result.fold_scores, name).drop(
-            columns=["method", "repeat", "fold", "n"], errors="ignore"
+        settings = self.shared | params.of_study(self.plan)
+        return RunRecord(self._description(), tags, settings, scores, curves)
+
+    def children(self) -> Iterator[tuple[str, RunRecord]]:
+        """One for each integrator, baseline and panel, whether it finished or failed."""
+        for name, message in self.plan.methods.broken.items():
+            tags = self._tags() | {"role": "integrator"}
+            yield name, RunRecord(markdown.text(message), tags, self.shared)
+        for arm in self.plan.arms:
+            if arm.role in WITH_A_RUN:
+                yield arm.name, self._child(arm)
+
+    def model(self, method: str, child: RunRecord) -> RunRecord:
+        """A saved model. Its scores come with those of its method's run."""
+        summary = self.result.summary
+        data = "simulated data of the study" if summary["simulated"] else "study"
+        what = (
+            f"{method}, fitted to predict {summary['target']} in the {data} {summary['study']}. "
+            "Its metrics are the method's scores on held-out samples."
         )
-        metrics += [
-            (f"fold/{key}", value, step) for key in folds for step, value in enumerate(folds[key])
-        ]
-        metrics += _curve(_of(result.trials, name), "trial", {"best_loss": "search/best_loss"})
-        metrics += _curve(
-            _of(result.losses, name),
-            "epoch",
-            {"training_loss": "loss/training", "validation_loss": "loss/validation"},
+        about = markdown.document(markdown.text(what), child.description)
+        return RunRecord(about, child.tags, child.params)
+
+    def _tags(self) -> dict[str, Any]:
+        summary = self.result.summary
+        return {"simulated": summary["simulated"], "caveats": " ".join(summary["caveats"]) or None}
+
+    def _ranked(self, *roles: str) -> pd.DataFrame:
+        board = self.result.leaderboard
+        return board[board.role.isin(roles)]
+
+    def _best(self, *roles: str) -> str | None:
+        """The highest headline score, among the methods that were scored on the most samples."""
+        board = self._ranked(*roles)
+        scores = board[board.n == board.n.max()].set_index("method")[self.result.summary["metric"]]
+        return str(scores.idxmax()) if scores.notna().any() else None
+
+    def _information(self) -> pd.DataFrame:
+        return getattr(self.result, "information", pd.DataFrame())
+
+    def _description(self) -> str:
+        summary = self.result.summary
+        metric = summary["metric"]
+        columns = ["method", "n", metric, f"{metric}_low", f"{metric}_high"]
+        failures = (f"{name} failed: {why}" for name, why in summary["failures"].items())
+        return markdown.document(
+            f"**{markdown.text(summary['headline'])}**",
+            caveats(summary["caveats"]),
+            markdown.table(self._ranked(*WITH_A_RUN).filter(columns)),
+            "The report is `report.html`, under Artifacts.",
+            markdown.text(" ".join(summary["remarks"])),
+            markdown.bullets(map(markdown.text, failures)),
+            markdown.text(self.study.description),
+            markdown.bullets(map(markdown.text, self.notes)),
         )
-        gains = _of(result.comparisons, name)
-        for gain in gains[gains.baseline == summary["best_single"]].to_dict("records"):
-            metrics += [(key, gain[key], 0) for key in GAIN]
-        about = (
-            summary["failures"].get(name)
-            or (type(integrator).__doc__ or "").strip().partition("\n")[0]
+
+    def _child(self, arm: Arm) -> RunRecord:
+        result, summary = self.result, self.result.summary
+        searched = [arm.name, *(f"{m}/{learner}" for m, learner in self.plan.members(arm))]
+        role = "primary" if arm.name == summary["primary"] else arm.role
+        return RunRecord(
+            markdown.document(markdown.text(self._about(arm)), caveats(summary["caveats"])),
+            self._tags() | {"role": role},
+            params.of_arm(self.plan, arm, _of(result.settings, *searched), self.shared),
+            numbers(result.leaderboard, arm.name) | self._gain(arm.name),
+            self._curves(arm.name),
+            {
+                "predictions": _of(result.predictions, arm.name),
+                "trials": _of(result.trials, *searched),
+            },
         )
+
+    def _about(self, arm: Arm) -> str:
+        if failure := self.result.summary["failures"].get(arm.name):
+            return str(failure)
+        method = (type(self.plan.integrator(arm)).__doc__ or "").strip().partition("\n")[0]
         if arm.role == "baseline":
-            about = f"{arm.integrator} on {arm.modalities[0]} alone. {about}"
-        tags = {
-            "role": "primary" if name == summary["primary"] else arm.role,
-            "simulated": summary["simulated"],
-        }
-        tables = {
-            "predictions": _of(result.predictions, name),
-            "trials": _of(result.trials, name, *bank),
-        }
-        yield name, RunRecord(markdown(about), tags, params, metrics, tables)
+            return f"{arm.integrator} on {', '.join(arm.modalities)} alone. {method}"
+        if arm.role == "panel":
+            return f"{arm.integrator} on a panel of features, chosen within each training fold."
+        return method
+
+    def _gain(self, method: str) -> dict[str, Any]:
+        """Over the baseline that the verdict is about."""
+        summary, table = self.result.summary, self.result.comparisons
+        baseline = summary.get("baseline") or summary["best_single"]
+        row = numbers(table[table.baseline == baseline], method)
+        row.setdefault("gain", row.get("delta_auroc"))
+        return {key: row.get(key) for key in GAIN}
+
+    def _curves(self, method: str) -> list[Point]:
+        result = self.result
+        folds = _of(result.fold_scores, method).select_dtypes("number")
+        points = [
+            (f"fold/{score}", value, step)
+            for score in folds.columns.difference(["repeat", "fold", "n"])
+            for step, value in enumerate(folds[score])
+        ]
+        points += _curve(_of(result.trials, method), "trial", "best_loss", "search/best_loss")
+        losses = _of(result.losses, method)
+        for part in ("training", "validation"):
+            points += _curve(losses, "epoch", f"{part}_loss", f"loss/{part}")
+        return points
 
 
 def _of(table: pd.DataFrame, *methods: str) -> pd.DataFrame:
     return table[table.method.isin(methods)] if len(table) else table
 
 
-def _overall(result: Result, method: str) -> list[Point]:
-    scores = _of(result.leaderboard, method).select_dtypes(np.number)
-    return [(str(key), value, 0) for key, values in scores.items() for value in values]
-
-
-def _curve(table: pd.DataFrame, step: str, names: dict[str, str]) -> list[Point]:
-    """The mean over the outer folds, for the steps that all of them reached."""
+def _curve(table: pd.DataFrame, step: str, column: str, metric: str) -> list[Point]:
+    """The mean over the outer folds, up to the longest. One that has ended keeps its last value."""
     if not len(table):
         return []
-    by_step = table.groupby(step)
-    means = by_step[list(names)].mean()[by_step.size() == by_step.size().max()]
-    return [
-        (name, value, int(at))
-        for column, name in names.items()
-        for at, value in means[column].items()
-    ]
+    by_fold = table.pivot(index=step, columns=["repeat", "fold"], values=column)
+    means: Mapping[Any, float] = by_fold.ffill().mean(axis=1).to_dict()
+    return [(metric, value, int(at)) for at, value in means.items()]

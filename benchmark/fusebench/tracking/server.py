@@ -1,6 +1,7 @@
-"""Serve `./mlruns` on loopback."""
+"""MLflow's UI, on loopback."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -12,32 +13,60 @@ from pathlib import Path
 import psutil
 
 from fusebench.errors import InputError, RunError
-from fusebench.tracking.client import connect, latest_experiment, runs_page
+from fusebench.tracking import links, local
+from fusebench.tracking.client import PARENT
+from fusebench.tracking.destination import Destination, project_folder
+from fusebench.tracking.session import plain_faults
 
 HOST = "127.0.0.1"
 
 
 def serve(port: int, announce: Callable[[str], None]) -> None:
-    """Run MLflow's UI until interrupted, and `announce` a link to the latest runs once it is up."""
-    client, root = connect()
-    experiment = latest_experiment(client)
-    if client.tracking_uri.startswith(("http://", "https://")):  # that server has its own UI
-        announce(runs_page(client.tracking_uri, experiment))
-        return
+    """Run MLflow's UI until interrupted, and `announce` the links to the runs once it is up."""
+    root = project_folder()
+    if root and not (root / local.DATABASE).exists():
+        raise InputError(
+            f"There are no runs in {root.parent}. Start this in the folder where you ran the "
+            "study, which holds `mlruns`, or set MLFLOW_TRACKING_URI."
+        )
+    with plain_faults("The runs cannot be read from", "Put that right and try again."):
+        destination = Destination.open()
+        pages = _pages(destination)
+
+    def invitation(address: str) -> str:
+        return "\n".join(f"{words} {address.rstrip('/')}/{page}" for words, page in pages.items())
+
+    if destination.uri.startswith("databricks"):
+        announce("The runs are in your Databricks workspace, under Experiments.")
+    elif destination.uri.startswith(("http://", "https://")):  # that server has its own UI
+        announce(invitation(re.sub(r"//[^/]*@", "//", destination.uri)))
+    else:
+        _run_server(destination, port, lambda: announce(invitation(f"http://{HOST}:{port}")))
+
+
+def _pages(destination: Destination) -> dict[str, str]:
+    """The latest run, whose page has the verdict and the scores, and its experiment's table."""
+    experiments = {own.experiment_id: own for own in destination.client.experiments()}
+    latest = destination.client.runs(list(experiments), "", most=1)
+    if not latest:
+        return {"Open": links.EXPERIMENTS_PAGE}
+    run, tags = latest[0].info, latest[0].data.tags
+    shown = run.run_id if tags.get("role") == "validation" else tags.get(PARENT, run.run_id)
+    has_view = links.VIEW_TAG in experiments[run.experiment_id].tags
+    return {
+        "Open": links.RunLink(run.experiment_id, shown).page,
+        "All its experiment's runs:": links.runs_page(run.experiment_id, has_view),
+    }
+
+
+def _run_server(destination: Destination, port: int, when_up: Callable[[], None]) -> None:
     if _listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", client.tracking_uri]
-    command += [
-        "--host",
-        HOST,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-        "--uvicorn-opts",
-        "--log-level warning",
-    ]
-    command += ["--default-artifact-root", root.as_uri(), "--no-serve-artifacts"] if root else []
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", destination.uri]
+    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
+    command += ["--uvicorn-opts", "--log-level warning"]
+    if destination.root:
+        command += ["--default-artifact-root", destination.root.as_uri(), "--no-serve-artifacts"]
     environment = os.environ | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # 14 more processes, and 3 GB
         "MLFLOW_ENABLE_AI_GATEWAY": "false",
@@ -50,7 +79,7 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
         while server.poll() is None and not _listening(port):
             time.sleep(0.2)
         if server.poll() is None:
-            announce(runs_page(f"http://{HOST}:{port}", experiment))
+            when_up()
         output = server.communicate()[0]
         raise RunError(f"MLflow's server stopped:\n{output[-2000:]}")
     finally:

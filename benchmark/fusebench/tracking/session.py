@@ -1,45 +1,92 @@
-"""Tracking that cannot cost a run its results: it opens aside, and its faults wait for the end."""
+"""The ways into tracking. Each imports MLflow only when needed, and fails with one message."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from threading import Lock
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fusebench.errors import RunError
-from fusebench.study.schema import Study
 
 if TYPE_CHECKING:
-    from fusebench.tracking.client import Tracker
+    import pandas as pd
+
+    from fusebench.analysis.result import Result
+    from fusebench.run.plan import Plan
+    from fusebench.study.identity import Identity
+    from fusebench.study.schema import Study
+    from fusebench.tracking.links import RunLink
+    from fusebench.tracking.tracker import Tracker
+
+_OPENING = Lock()
+"""MLflow's circular imports can fail when two threads run them at once."""
 
 
 class Session:
-    def __init__(self, study: Study, targets: list[str]) -> None:
-        def start() -> Tracker:
-            from fusebench.tracking.client import Tracker
+    """Tracking that cannot cost a study its results: its faults wait until the session ends."""
 
-            return Tracker(study.name, targets, study.simulated)
-
-        self._start = start
+    def __init__(self, study: Study, targets: list[str], identity: Identity | None = None) -> None:
+        self._study = study
+        self._targets = targets
+        self._identity = identity
+        self._started = int(time.time() * 1000)
         self.fault: Exception | None = None
+        self.experiment_name: str | None = None
+        self.links: dict[str, RunLink] = {}
+        """The parent run of each target that has been logged."""
 
     def __enter__(self) -> Self:
-        # Importing MLflow and creating its database take seconds, which the workers can use.
+        # Importing MLflow takes a second or two, which the workers can use.
         self._thread = ThreadPoolExecutor(1)
-        self._tracker = self._thread.submit(self._start)
+        self._tracker = self._thread.submit(self._open)
         return self
 
-    def write(self, log: Callable[[Tracker], None]) -> None:
+    def _open(self) -> Tracker:
+        with _OPENING:
+            from fusebench.tracking.tracker import Tracker
+
+            return Tracker(self._study, self._targets, self._identity, self._started)
+
+    def log(
+        self,
+        plan: Plan,
+        results: Sequence[Result],
+        folder: Path,
+        notes: tuple[str, ...],
+        digests: Sequence[str],
+    ) -> None:
+        """`folder` holds each target's result files. `digests` are those of each target's data."""
+        from fusebench.data.files import file_name
+        from fusebench.tracking import params
+        from fusebench.tracking.records import TargetRecords
+
         try:
             if self._tracker.exception():  # the server may be back by now
-                self._tracker = self._thread.submit(self._start)
-            log(self._tracker.result())
+                self._tracker = self._thread.submit(self._open)
+            tracker = self._tracker.result()
+            tracker.show(sorted({result.summary["metric"] for result in results}))
+            for problem, result, digest in zip(plan.problems, results, digests, strict=True):
+                shared = params.shared(self._study, plan, problem, result.summary, digest)
+                records = TargetRecords(self._study, plan, result, shared, notes)
+                target = problem.target.name
+                self.links[target] = tracker.log(records, folder / file_name(target))
+            self.experiment_name = tracker.experiment.name
         except Exception as error:
             self.fault = error
+
+    def write(self, log: Callable[[Any], None]) -> None:
+        execution = log.func.__self__  # type: ignore[attr-defined]
+        folder, results = log.args  # type: ignore[attr-defined]
+        digests = [execution.schedule.keys.data(number) for number in range(len(results))]
+        self.log(execution.plan, results, folder, execution.data.notes, digests)
 
     def __exit__(
         self,
@@ -48,12 +95,58 @@ class Session:
         trace: TracebackType | None,
     ) -> None:
         with suppress(Exception):  # the next run closes what this one cannot
-            self._tracker.result().close("KILLED" if kind is KeyboardInterrupt else "FAILED")
+            status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+            self._tracker.result().close(status)
         self._thread.shutdown()
         if self.fault and not error:
-            where = re.sub(r"//[^/]*@", "//", os.environ.get("MLFLOW_TRACKING_URI") or "mlruns")
-            cause = re.sub(r"//[^/\s]*@", "//", str(self.fault).partition("\n")[0][:200])
-            raise RunError(
-                f"The results could not be logged to {where}: {cause}\n"
-                "Nothing is lost: run the study again to log them without refitting."
-            ) from self.fault
+            remedy = "Put that right and run the study again: it logs the stored fits."
+            with plain_faults("The results could not be logged to", remedy):
+                raise self.fault
+
+
+def log_leaderboard(
+    folder: Path,
+    links: Mapping[str, RunLink],
+    description: str,
+    metrics: Mapping[str, float],
+    params: Mapping[str, str],
+) -> RunLink:
+    """A run with the files of `folder`, linking each task's run. `description` is plain text."""
+    remedy = "Put that right and run the studies again: it logs the stored fits."
+    with plain_faults("The leaderboard could not be logged to", remedy):
+        from fusebench.tracking import linked
+
+        return linked.leaderboard(folder, links, description, metrics, params)
+
+
+def log_validation(
+    model: Path, summary: Mapping[str, Any], leaderboard: pd.DataFrame, files: Iterable[Path]
+) -> RunLink:
+    """A run with these files, under the run that saved the `model` folder if the store has it."""
+    remedy = "Its files are written. Put that right and validate again to log them."
+    with plain_faults("The validation could not be logged to", remedy):
+        from fusebench.tracking import linked
+
+        return linked.validation(model, summary, leaderboard, files)
+
+
+def autolog_paused() -> AbstractContextManager[None]:
+    """Keeps the user's `mlflow.autolog()` from making a run of each inner fit."""
+    if "mlflow" not in sys.modules:
+        return nullcontext()
+    with _OPENING:
+        from fusebench.tracking.client import autologging_disabled
+
+    return autologging_disabled()
+
+
+@contextmanager
+def plain_faults(failure: str, remedy: str) -> Iterator[None]:
+    """Turns any fault into a `RunError`: `failure`, the store, the cause and `remedy`."""
+    try:
+        yield
+    except Exception as error:
+        store = os.environ.get("MLFLOW_TRACKING_URI") or "mlruns"
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        without_passwords = re.sub(r"//[^/\s]*@", "//", f"{store}: {cause}")
+        raise RunError(f"{failure} {without_passwords[:600]}\n{remedy}") from error
