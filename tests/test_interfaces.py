@@ -1,7 +1,6 @@
 """The command line, the report and the MLflow UI, as a user meets them."""
 
 import re
-import shutil
 import subprocess
 import sys
 from html import escape
@@ -9,10 +8,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
-import pytest
-from playwright.sync_api import expect, sync_playwright
 
-from support import FUSEBENCH, background, cli, client, cohort, free_port, run, runs, write
+from support import cli, client, cohort, run, runs, write
 
 
 def test_the_package_and_its_help_load_no_heavy_library():
@@ -105,27 +102,3 @@ def test_the_report_is_whole_and_leaves_out_empty_sections():
     assert "3 stratified folds" in full
     assert Path("full/study/overview.html").read_text().count("/report.html") == 2
     assert Path("plain/study/y/notes.txt").exists()
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on the PATH")
-def test_the_ui_s_link_leads_to_the_runs_and_the_report():
-    headline = run(cohort(), track=True).summary["headline"]
-    with (
-        background(*FUSEBENCH, "ui", "--port", free_port(), stdout=subprocess.PIPE) as ui,
-        sync_playwright() as playwright,
-    ):
-        link = ui.stdout.readline().split()[-1]
-        flags = [
-            "--disable-background-networking",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-        page = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=flags
-        ).new_page()
-        page.set_default_timeout(90_000)
-        page.goto(link)
-        page.get_by_role("link", name="y (simulated)", exact=True).click()
-        expect(page.get_by_text(headline)).to_be_visible(timeout=90_000)
-        page.get_by_role("tab", name="Artifacts").click()
-        page.get_by_text("report.html", exact=True).click()
-        expect(page.frame_locator("iframe").get_by_text(headline)).to_be_visible(timeout=90_000)

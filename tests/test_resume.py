@@ -4,6 +4,9 @@ import errno
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +14,7 @@ import psutil
 import pytest
 
 from fusebench.errors import RunError
+from fusebench.run import fingerprint
 from fusebench.run.store import Store
 from support import (
     FUSEBENCH,
@@ -41,7 +45,7 @@ class Tripwire(Averaging):
             os._exit(9)
         except FileNotFoundError:
             while (here / "hang").exists():
-                (here / "hanging").touch()
+                (here / f"hanging-{os.getpid()}").touch()
                 time.sleep(0.05)
         super().learn(inputs, y)
 """
@@ -88,6 +92,60 @@ def test_only_what_is_missing_is_computed():
     again = run(edited, resume=True)
     assert again.reused == 6  # b's base model and baseline, in three folds
     same(again, run(edited))
+
+
+def designed(**changes):
+    study = cohort(groups="pair", confounds=["age"], learners=["knn"])
+    table = study["samples"]
+    table["pair"] = [f"g{row // 2}" for row in range(len(table))]
+    table["age"] = [40 + row * 7 % 31 + 0.5 for row in range(len(table))]
+    for column, value in changes.items():
+        table.loc[table.index[0], column] = value
+    return study
+
+
+def test_changed_labels_confounds_and_groups_are_noticed():
+    first = run(designed(), resume=True)
+    other_label = {"c0": "c1", "c1": "c0"}[designed()["samples"].y.iloc[0]]
+    for change in ({"y": other_label}, {"age": 99.5}, {"pair": "g7"}):
+        again = run(designed(**change), resume=True)
+        assert again.reused == 0, change
+        assert not again.predictions.equals(first.predictions)
+    assert run(designed(), resume=True).computed == 0
+
+
+def test_changed_settings_of_a_learner_are_noticed():
+    def study(**settings):
+        return cohort(learners=["ridge", {"name": "lightgbm", **settings}])
+
+    run(study(params={"learning_rate": 0.1}), resume=True)
+    for settings in ({"params": {"learning_rate": 0.3}}, {"space": {"learning_rate": [0.5, 0.6]}}):
+        again = run(study(**settings), resume=True)
+        assert again.reused == 6  # ridge on two modalities, in three folds
+        same(again, run(study(**settings)))
+
+
+@pytest.mark.parametrize(
+    ("library", "kept"), [("matplotlib", True), ("mlflow", True), ("scikit-learn", False)]
+)
+def test_an_upgrade_discards_fits_only_if_they_depend_on_it(library, kept, monkeypatch):
+    first = run(cohort(), resume=True)
+    monkeypatch.setitem(fingerprint.versions(), library, "99.0")
+    monkeypatch.setattr(fingerprint, "engine", fingerprint.engine.__wrapped__)
+    assert run(cohort(), resume=True).reused == (first.computed if kept else 0)
+
+
+def test_a_learner_that_always_fails_is_all_that_is_tried_again():
+    Path("broken.py").write_text(
+        "from sklearn.naive_bayes import GaussianNB\n"
+        "class Broken(GaussianNB):\n"
+        "    def fit(self, X, y): raise ValueError('no')\n"
+    )
+    study = cohort(learners=["ridge", "broken:Broken"])
+    first, again = run(study, resume=True), run(study, resume=True)
+    assert set(again.summary["failures"]) == {"a/Broken", "b/Broken"}
+    assert again.computed == 6  # on two modalities, in three folds
+    same(first, again)
 
 
 def test_damaged_entries_are_computed_again():
@@ -148,7 +206,7 @@ def test_a_signal_stops_the_workers_and_marks_the_run(study, sent):
     with background(
         *FUSEBENCH, "run", study, "--jobs", 2, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as process:
-        wait_for(Path("hanging").exists)
+        wait_for(lambda: list(Path().glob("hanging-*")))
         workers = process.children(recursive=True)
         process.send_signal(sent)
         assert process.wait(60) == 130
@@ -173,20 +231,70 @@ def test_workers_that_would_run_newer_code_than_the_key_says_are_refused(study):
     assert entries() == 0
 
 
-def test_a_dask_worker_killed_mid_run_costs_nothing(study):
-    expected, port = run(study), free_port()
-    dask, address = [sys.executable, "-m", "dask"], f"tcp://127.0.0.1:{port}"
+SWALLOWING = """
+import os, signal, time
+from fusebench.cli import app
+from fusebench.report import result_files
+
+class Finalised:
+    def __del__(self):
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(1)
+
+def swallow(*arguments):
+    Finalised()
+    for _ in range(6000):
+        time.sleep(0.01)
+
+result_files.write_reports = swallow
+app(["run", "study.yaml", "--jobs", "1"])
+"""
+
+
+def test_a_signal_that_python_drops_after_the_fitting_still_stops_the_run():
+    write(cohort())
+    done = subprocess.run([sys.executable, "-c", SWALLOWING], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "Stopped. Finished work is kept.\n")
+    assert [parent.info.status for parent in parents(client())] == ["KILLED"]
+
+
+@contextmanager
+def cluster():
+    """A scheduler on loopback: its address, and a function that starts a worker."""
+    port, dask = free_port(), [sys.executable, "-m", "dask"]
+    address = f"tcp://127.0.0.1:{port}"
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    worker = [*dask, "worker", address, *local, "--nthreads", 1, "--no-nanny"]
-    Path("die").touch()
-    with (
-        background(*dask, "scheduler", "--port", port, *local, stderr=subprocess.DEVNULL),
-        background(*worker, stderr=subprocess.DEVNULL) as first,
-        background(*worker, stderr=subprocess.DEVNULL) as second,
-    ):
+    with ExitStack() as stack:
+
+        def start(*command):
+            return stack.enter_context(background(*dask, *command, stderr=subprocess.DEVNULL))
+
+        start("scheduler", "--port", port, *local)
         wait_for(lambda: listening(port))
+        yield address, partial(start, "worker", address, *local, "--nthreads", 1, "--no-nanny")
+
+
+def test_a_dask_worker_killed_mid_run_costs_nothing(study):
+    expected = run(study)
+    Path("die").touch()
+    with cluster() as (address, add_worker):
+        first, second = add_worker(), add_worker()
         same(expected, run(study, scheduler=address))
         assert {first.poll(), second.poll()} == {9, None}
+
+
+def test_a_dask_worker_at_its_memory_limit_works_on_and_a_late_one_is_used(study):
+    expected = run(study)
+    Path("hang").touch()
+    with cluster() as (address, add_worker), ThreadPoolExecutor(1) as aside:
+        first = add_worker("--memory-limit", "50MB")  # less than its libraries take
+        running = aside.submit(run, study, scheduler=address)
+        try:
+            wait_for(Path(f"hanging-{first.pid}").exists)
+            wait_for(Path(f"hanging-{add_worker().pid}").exists)
+        finally:
+            Path("hang").unlink()
+        same(expected, running.result())
 
 
 def test_a_full_disk_gives_a_message_and_keeps_what_was_finished(monkeypatch):

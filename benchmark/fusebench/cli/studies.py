@@ -7,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from fusebench.cli.exits import plain_errors
-from fusebench.errors import InputError
 from fusebench.study.bundled import DEFAULT, locate
 
 app = typer.Typer()
@@ -34,21 +33,13 @@ def run(
 ) -> None:
     """Run studies, and log them to MLflow."""
     with plain_errors():
-        from fusebench.study.file import load_study
+        from fusebench.pipeline.options import Options
+        from fusebench.pipeline.study import as_study, run_one
 
-        loaded = [load_study(locate(study)) for study in studies or [DEFAULT]]
-        names = [study.name for study in loaded]
-        if out and len(set(names)) < len(names):
-            raise InputError(
-                "Two of the studies have one name, and so one folder. Give each a `name`."
-            )
-        from fusebench.pipeline.study import run_study
-
+        options = Options(out, jobs, scheduler, fresh=fresh, verbose=True)
         failed = False
-        for study in loaded:
-            results = run_study(
-                study, out=out, jobs=jobs, scheduler=scheduler, fresh=fresh, verbose=True
-            )
+        for study in [as_study(study) for study in studies or [DEFAULT]]:
+            results = run_one(study, options)
             failed |= any(result.summary["failures"] for result in results.values())
     raise typer.Exit(int(failed))
 

@@ -3,6 +3,7 @@
 import psutil
 
 from fusebench.data.cohort import Cohort
+from fusebench.data.memory import free_to_process, free_to_share
 from fusebench.errors import InputError
 
 LIMITS = {
@@ -18,6 +19,8 @@ LIMITS = {
 }
 BLOCK = 1_000_000
 """Cells handled at a time, so that temporary arrays stay small beside a wide table."""
+LIBRARIES = 500_000_000
+"""The bytes that a process takes before it holds any data."""
 
 
 def check_limit(place: str, count: int, what: str, remedy: str) -> None:
@@ -36,11 +39,11 @@ def check_shape(place: str, rows: int, columns: int, held: int = 0) -> None:
 
 def check_memory(what: str, needed: int, held: int = 0) -> None:
     """`held` bytes of the `needed` ones are already in this process."""
-    free = psutil.virtual_memory().available + held
+    free = free_to_process() + held + min(psutil.Process().memory_info().rss, LIBRARIES)
     if needed > free:
         raise InputError(
             f"{what} needs about {gigabytes(needed)} of memory, and {gigabytes(free)} is free. "
-            "Filter the features first, or use a larger machine."
+            "Filter the features first, or ask for more memory."
         )
 
 
@@ -51,9 +54,16 @@ def memory_needed(cohort: Cohort, workers: int) -> int:
     return _needed(cells, len(cohort.samples), workers)
 
 
+def affordable_workers(cohort: Cohort, most: int) -> int:
+    """As many as the memory allows, from 1 to `most`."""
+    free = free_to_share()
+    return max((n for n in range(1, most + 1) if memory_needed(cohort, n) < free), default=1)
+
+
 def _needed(cells: int, samples: int, workers: int) -> int:
-    data, libraries, kernels = 4 * cells, 0.5e9, 40 * min(samples, 2_500) ** 2 * 8
-    return int(data + workers * (1.3 * data + libraries + kernels))
+    data = 4 * cells
+    kernels = 40 * min(samples, 2_500) ** 2 * 8
+    return int(data + workers * (1.3 * data + LIBRARIES + kernels))
 
 
 def gigabytes(size: int) -> str:

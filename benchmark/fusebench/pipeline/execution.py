@@ -2,128 +2,206 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+import logging
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from os.path import expanduser
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
 
-import joblib
-import psutil
 from threadpoolctl import threadpool_limits
 
 from fusebench.analysis.checks import coupled_rows
-from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.result import Result, Results, analyse, gather
-from fusebench.data.cohort import Cohort
-from fusebench.data.files import file_name
-from fusebench.errors import InputError
-from fusebench.reading import load_cohort, memory_needed
-from fusebench.report import result_files
-from fusebench.report.reports import write_reports
-from fusebench.report.terminal import Terminal
-from fusebench.run.executors import open_executors
+from fusebench.data.files import cause_of, file_name
+from fusebench.data.limits import affordable_workers, memory_needed
+from fusebench.errors import RunError
+from fusebench.pipeline.destination import Destination
+from fusebench.pipeline.options import Resources
+from fusebench.reading import load_cohort
+from fusebench.report.result_files import write_results
+from fusebench.run.executors import Here, Parcel
+from fusebench.run.fingerprint import digest
+from fusebench.run.placement import usable_device, with_devices
 from fusebench.run.plan import make_plan, resolve
-from fusebench.run.schedule import Schedule
-from fusebench.run.store import Store
-from fusebench.study.schema import Study
-from fusebench.tracking import records
+from fusebench.run.schedule import PATIENCE, Schedule, TaskResults
+from fusebench.study.bundled import bundled
+from fusebench.study.identity import Identity
+from fusebench.study.schema import Source, Study
+from fusebench.tracking.links import RunLink
 from fusebench.tracking.session import Session
 
-if TYPE_CHECKING:
-    from fusebench.tracking.client import Tracker
+
+@dataclass(frozen=True)
+class Finished:
+    """A study that has its results."""
+
+    results: Results
+    identity: Identity | None
+    tables: frozenset[Path]
+    """The files of its modalities."""
+    folder: Path | None
+    links: dict[str, RunLink]
+    """Each target's run in MLflow."""
+    fault: RunError | None
+    """Why it could not be logged."""
 
 
-@dataclass
 class Execution:
-    study: Study
-    out: Path | None
-    jobs: int | None
-    scheduler: str | None
-    track: bool
-    store: Store | None
-    terminal: Terminal
+    """Making one reads the data and raises whatever can refuse the study. Nothing is fitted yet."""
 
-    def run(self) -> Results:
-        self._plan()
-        self.terminal.data(self.study, self.data)
-        with ExitStack() as stack:
-            place: Any = self.store.scratch() if self.store else TemporaryDirectory()
-            scratch = Path(stack.enter_context(place))
-            targets = [problem.target.name for problem in self.plan.problems]
-            tracking = stack.enter_context(Session(self.study, targets)) if self.track else None
-            stack.enter_context(threadpool_limits(1))  # more threads would change how sums round
-            evaluation = self._fit(scratch)
-            results = analyse(self.study, evaluation)
-            if tracking or self.out:
-                with self.terminal.status("Writing the results"):
-                    self._write(scratch / "results", evaluation, results)
-                    if tracking:
-                        tracking.write(partial(self._log, scratch / "results", results))
-            for result in results:
-                self.terminal.result(result)
-            self.terminal.where(self.out, logged=bool(tracking and not tracking.fault))
-        computed = len(self.schedule.needs) - self.schedule.reused
-        return Results(
-            dict(zip(targets, results, strict=True)), self.data, computed, self.schedule.reused
-        )
-
-    def _plan(self) -> None:
-        """Everything that can refuse the study, before anything is fitted or logged."""
-        methods = resolve(self.study)
-        cohort, self.data = load_cohort(self.study)
-        self.plan = make_plan(self.study, cohort, methods, save=self.track or self.out is not None)
-        self.workers = self.jobs or _affordable_workers(cohort)
+    def __init__(self, study: Study, resources: Resources, named: bool = False) -> None:
+        """With `named` it works out its identity, even if nothing is to be written or logged."""
+        self.study, self.resources = study, resources
+        options, workers = resources.options, resources.workers
+        self._keeps = options.track or options.out is not None
+        methods = with_devices(resolve(study), workers.device if workers else usable_device)
+        cohort, self.data = load_cohort(study)
+        self.plan = make_plan(study, cohort, methods, save=self._keeps)
         for problem in self.plan.problems:
-            for pair in self.study.coupling:
+            for pair in study.coupling:
                 coupled_rows(problem, pair)
-        try:
-            if self.out:
-                self.out.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"{self.out} cannot be written: {error.strerror}. Choose another folder."
-            ) from error
+        self.data_size = memory_needed(cohort, 0)
+        self._processes = options.jobs or affordable_workers(cohort, options.processes)
+        self._parcel = Parcel.of(self.plan)  # now: the plugins' files may be edited meanwhile
+        self.schedule = Schedule(self.plan, resources.store)
+        self.identity = self._identity() if self._keeps or named else None
+        self.destination = None
+        if options.out and self.identity:
+            self.destination = Destination.claim(options.out, self.identity, input_files(study))
+        self._held = ExitStack()
+        self._fitting: Future[TaskResults] | None = None
 
-    def _fit(self, scratch: Path) -> list[Evaluation]:
-        self.schedule = schedule = Schedule(self.plan, self.store)
-        who = (self.workers, self.scheduler) if schedule.waiting else (1, None)
-        with (
-            open_executors(self.plan, self.study.folder.resolve(), *who, scratch) as executors,
-            self.terminal.progress(schedule) as finished,
-        ):
-            return gather(self.plan, schedule.run(executors, finished))
+    def _identity(self) -> Identity:
+        study, problems = self.study, self.plan.problems
+        marks = {self.schedule.keys.modalities[name][:16] for name in self.plan.modalities}
+        file = study.file.resolve() if study.file else None
+        if file in {path.resolve() for path in bundled().values()}:  # wherever it is installed
+            file, marks = None, marks | {f"bundled {study.name}"}
+        elif not file and "name" in study.model_fields_set:  # named for its samples
+            marks.add(digest(problems[0].cohort.ids)[:16])
+        sizes = {problem.target.name: len(problem.y) for problem in problems}
+        return Identity(study.name, file, frozenset(marks), sizes, frozenset(self.plan.modalities))
 
-    def _write(self, folder: Path, evaluation: list[Evaluation], results: list[Result]) -> None:
-        write_reports(
-            folder, self.study, self.data, evaluation, results, self.store, self.schedule.digest()
+    def start(self) -> None:
+        """Give the fitting to the workers, if there are any: they take it up once they are free."""
+        store, workers = self.resources.store, self.resources.workers
+        place: AbstractContextManager[Path | str] = (
+            store.scratch() if store else TemporaryDirectory()
         )
-        for own, result in zip(evaluation, results, strict=True):
-            target = folder / file_name(own.problem.target.name)
-            with ThreadPoolExecutor(1) as aside:  # for a wide study, each takes seconds
-                tables = aside.submit(result_files.write_tables, target, result)
-                result_files.write_models(target, self.study, own, result)
-            tables.result()
-            result_files.write_documents(target, self.study, self.data, own, result)
-        if self.out:
-            result_files.publish(folder, self.out)
+        self._scratch = Path(self._held.enter_context(place))
+        is_shared = self._processes > 1 or self.resources.options.scheduler
+        if not (workers and is_shared and self.schedule.waiting):
+            return
 
-    def _log(self, folder: Path, results: list[Result], tracker: Tracker) -> None:
-        for number, result in enumerate(results):
-            tracker.log(
-                result.summary,
-                records.parent(self.study, self.plan, result, self.data.notes),
-                records.children(self.plan, result),
-                folder / file_name(result.summary["target"]),
-                self.schedule.keys.data(number),
+        def fit() -> TaskResults:
+            with workers.serving(self.plan, self._parcel, self._scratch, self._processes) as all_:
+                return self.schedule.run(all_)
+
+        self._fitting = self.resources.fitting.submit(fit)
+
+    def finish(self) -> Finished:
+        """Wait for the fitting. Then judge, write, log and show the results."""
+        terminal = self.resources.terminal
+        terminal.data(self.study, self.data)
+        targets = [problem.target.name for problem in self.plan.problems]
+        session, finished, fault = None, None, None
+        try:
+            with ExitStack() as stack:
+                if self.resources.options.track:
+                    session = stack.enter_context(Session(self.study, targets, self.identity))
+                stack.enter_context(threadpool_limits(1))  # more would change how sums round
+                finished = self._conclude(session)
+        except RunError as error:
+            if finished is None:
+                raise
+            fault = error
+        reused = self.schedule.reused
+        by_target = dict(zip(targets, finished, strict=True))
+        results = Results(by_target, self.data, len(self.schedule.needs) - reused, reused)
+        folder = self.destination.folder if self.destination else None
+        experiment = session.experiment_name if session and not fault else None
+        terminal.where(folder, experiment)
+        self._tell_of_longer_name(folder, experiment)
+        tables = frozenset(_files_of(self.study, *self.study.modalities.values()))
+        links = dict(session.links) if session else {}
+        return Finished(results, self.identity, tables, folder, links, fault)
+
+    def _conclude(self, session: Session | None) -> list[Result]:
+        terminal, store = self.resources.terminal, self.resources.store
+        with terminal.progress(self.schedule):
+            evaluations = gather(self.plan, self._fitted())
+        results = analyse(self.study, evaluations)
+        if self._keeps:
+            with terminal.status("Writing the results"):
+                folder = self._scratch / "results"
+                fits = self.schedule.digest()
+                results = write_results(
+                    folder, self.study, self.data, evaluations, results, store, fits
+                )
+                if self.destination:
+                    self.destination.publish(folder)
+                if session:
+                    digests = [self.schedule.keys.data(number) for number in range(len(results))]
+                    session.log(self.plan, results, folder, self.data.notes, digests)
+        for result in results:
+            terminal.result(result)
+        return results
+
+    def _fitted(self) -> TaskResults:
+        if self._fitting is None:
+            return self.schedule.run([Here(self.plan)])
+        while not self._fitting.done():  # a wait without end could miss a signal
+            wait([self._fitting], PATIENCE)
+        return self._fitting.result()
+
+    def _tell_of_longer_name(self, folder: Path | None, experiment: str | None) -> None:
+        name = self.study.name
+        places = []
+        if folder and folder.name != file_name(name):
+            places.append(f"the folder {folder}")
+        if experiment and experiment != name:
+            places.append(f"the experiment {experiment!r}")
+        if places:
+            logging.getLogger("fusebench").warning(
+                "Another study is called %r, so this one has %s. Give it a `name` of its own to "
+                "choose that yourself.",
+                name,
+                " and ".join(places),
             )
 
+    def close(self) -> None:
+        """Stop its fitting, if that goes on, and remove its passing files."""
+        self.schedule.stop.set()
+        if self._fitting:
+            self._fitting.cancel()
+        self._held.close()
 
-def _affordable_workers(cohort: Cohort) -> int:
-    """One for each core, as far as the memory goes."""
-    free = psutil.virtual_memory().available
-    return max(
-        n for n in range(1, joblib.cpu_count() + 1) if n == 1 or memory_needed(cohort, n) < free
+
+def input_files(study: Study) -> list[Path]:
+    """The study file, and every file that it names."""
+    named = _files_of(study, study.samples, *study.modalities.values())
+    return [study.file, *named] if study.file else named
+
+
+def _files_of(study: Study, *sources: Source) -> list[Path]:
+    given = (
+        getattr(source, key, None) for source in sources for key in ("path", "ids", "features")
     )
+    paths = (path for path in given if isinstance(path, str | Path))
+    return [(study.folder / expanduser(path)).resolve() for path in paths]
+
+
+@contextmanager
+def machine_faults() -> Iterator[None]:
+    """Turn a failure of the disk, or a lack of memory, into a plain `RunError`."""
+    remedy = "Finished work is kept: put that right, and run the study again."
+    try:
+        yield
+    except OSError as error:
+        cause = cause_of(error)
+        raise RunError(f"{cause[:1].upper()}{cause[1:]}. {remedy}") from error
+    except MemoryError as error:
+        raise RunError(f"The memory ran out. {remedy}") from error

@@ -1,25 +1,27 @@
-"""`run_study`: the way in from Python, and from the command line."""
+"""`run_study`: the way in from Python."""
 
 from __future__ import annotations
 
-import errno
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from fusebench.analysis.result import Results
-from fusebench.data.files import file_name
-from fusebench.errors import InputError, RunError
-from fusebench.pipeline.execution import Execution
-from fusebench.report.terminal import Terminal
-from fusebench.run.store import Store
+from fusebench.errors import InputError
+from fusebench.pipeline.execution import Execution, machine_faults
+from fusebench.pipeline.options import Options, open_resources
 from fusebench.study.bundled import locate
 from fusebench.study.file import load_study, make_study
 from fusebench.study.schema import Study
+from fusebench.tracking.session import autolog_paused
+
+StudyLike = str | Path | Mapping[str, Any] | Study
+"""A study file, its folder, a bundled study's name, or a study's keys."""
 
 
 def run_study(
-    study: str | Path | Mapping[str, Any] | Study | None = None,
+    study: StudyLike | None = None,
     *,
     out: str | Path | None = None,
     jobs: int | None = None,
@@ -36,20 +38,29 @@ def run_study(
     kept in it. `fresh` computes everything again. A method that fails is named in its target's
     `summary["failures"]`; bad input raises `InputError`.
     """
-    if isinstance(study, str | Path | Study) and settings:
+    if study is None or isinstance(study, Mapping):
+        study = {**(study or {}), **settings}
+    elif settings:
         raise InputError("Give a study file or its settings as keywords, not both.")
+    options = Options(Path(out) if out else None, jobs, scheduler, track, resume, fresh, verbose)
+    return run_one(as_study(study), options)
+
+
+def as_study(study: StudyLike) -> Study:
     if isinstance(study, str | Path):
-        study = load_study(locate(study))
-    elif not isinstance(study, Study):
-        study = make_study(**{**(study or {}), **settings})
-    if jobs is not None and jobs < 1:
-        raise InputError("`jobs` must be 1 or more.")
-    folder = Path(out, file_name(study.name)) if out else None
-    store = Store(fresh=fresh) if resume else None
-    try:
-        return Execution(study, folder, jobs, scheduler, track, store, Terminal(verbose)).run()
-    except OSError as error:
-        cause = "The disk is full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else str(error)
-        raise RunError(
-            f"{cause}. Finished work is kept: put that right, and run the study again."
-        ) from error
+        return load_study(locate(study))
+    return study if isinstance(study, Study) else make_study(**study)
+
+
+def run_one(study: Study, options: Options) -> Results:
+    with (
+        machine_faults(),
+        autolog_paused(),
+        open_resources(options) as resources,
+        closing(Execution(study, resources)) as execution,
+    ):
+        execution.start()
+        finished = execution.finish()
+    if finished.fault:
+        raise finished.fault
+    return finished.results

@@ -69,10 +69,42 @@ def target_of(role: PluginType, use: str) -> str:
     return known[use]
 
 
+_FOLDERS: list[Path] = []
+"""The folders that were searched for plugins, the latest first."""
+_APPENDED: set[str] = set()
+"""Those of them that would not be on `sys.path` otherwise."""
+
+
 def find_plugins_in(folder: Path) -> None:
-    """Make the modules beside a study importable. They come last, so they shadow nothing."""
+    """Make the modules beside a study importable. They shadow only those beside other studies."""
+    for name in shadowed_by(folder):
+        del sys.modules[name]
+    _FOLDERS[:] = [folder, *(other for other in _FOLDERS if other != folder)]
     if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+        _APPENDED.add(str(folder))
+    on_path = [str(known) for known in _FOLDERS if known == folder or str(known) in sys.path]
+    ours = [entry for entry in on_path if entry in _APPENDED]
+    sys.path[:] = [*(entry for entry in sys.path if entry not in _APPENDED), *ours]
+
+
+def plugin_folders() -> list[Path]:
+    """Where `find_plugins_in` has looked, the latest first."""
+    return [folder for folder in _FOLDERS if str(folder) in sys.path]
+
+
+def shadowed_by(folder: Path) -> list[str]:
+    """The modules imported from beside other studies, of which `folder` has namesakes."""
+    others = _APPENDED - {str(folder)}
+    if not others:
+        return []
+    modules = dict(sys.modules)
+    shadowed = set()
+    for own in pkgutil.iter_modules([str(folder)]):
+        if file := getattr(modules.get(own.name), "__file__", None):
+            home = Path(file).parents[1 if Path(file).stem == "__init__" else 0]
+            if str(home) in others:
+                shadowed.add(own.name)
+    return [name for name in modules if name.partition(".")[0] in shadowed]
 
 
 def check_names(study: Study) -> None:

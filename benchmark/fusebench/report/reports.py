@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from fusebench.data.files import file_name
 from fusebench.reading import DataSummary
-from fusebench.run.fingerprint import digest, engine
+from fusebench.report.faults import Faults, noting
+from fusebench.run.fingerprint import digest, engine, versions
 from fusebench.study.file import study_yaml
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from fusebench.analysis.result import Result
     from fusebench.run.store import Store
     from fusebench.study.schema import Study
+
+OVERVIEW = "overview.html"
 
 
 def has_umap() -> bool:
@@ -27,31 +30,30 @@ def write_reports(
     folder: Path,
     study: Study,
     data: DataSummary,
-    evaluation: list[Evaluation],
+    evaluations: list[Evaluation],
     results: list[Result],
     store: Store | None,
-    tasks: str,
-) -> None:
-    """`tasks` is the digest of all that was fitted. With it, a rerun draws nothing."""
+    fits: str,
+) -> list[Faults]:
+    """Returns each target's faults. `fits` is the digest of all that was fitted: with it, a rerun
+    draws nothing."""
     account = [table.to_csv() for table in data.tables().values()], data.notes
-    shown = [
-        (result.summary, result.leaderboard.to_csv(), result.splits.to_csv()) for result in results
-    ]
-    key = digest(engine(), tasks, study_yaml(study), account, shown, has_umap())
+    shown = [(own.summary, own.leaderboard.to_csv(), own.splits.to_csv()) for own in results]
+    key = digest(engine(), versions(), fits, study_yaml(study), account, shown, has_umap())
+    faults: list[Faults] = [{} for _ in results]
     files: dict[str, str] | None = store.get(key) if store else None
     if files is None:
         from fusebench.report import page  # with matplotlib
 
-        files = {"overview.html": page.overview(study, results)} if len(results) > 1 else {}
-        for own, result in zip(evaluation, results, strict=True):
-            with result.guard("the report"):
-                drawn = page.report(study, data, own, result, results)
-                files |= {
-                    f"{file_name(result.summary['target'])}/{name}": text
-                    for name, text in drawn.items()
-                }
-        if store and not any(result.summary["failures"] for result in results):
+        files = {OVERVIEW: page.overview(study, results)} if len(results) > 1 else {}
+        for evaluation, result, own_faults in zip(evaluations, results, faults, strict=True):
+            with noting(own_faults, "the report"):
+                drawn = page.report(study, data, evaluation, result, results)
+                target = file_name(result.summary["target"])
+                files |= {f"{target}/{name}": text for name, text in drawn.items()}
+        if store and not any(faults):
             store.put(key, files)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")
+    return faults

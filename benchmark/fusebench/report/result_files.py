@@ -1,49 +1,95 @@
-"""A target's result files: the same folder goes to `--out` and to MLflow."""
+"""A study's result files: the same folder goes to `--out` and to MLflow."""
 
 from __future__ import annotations
 
 import json
-import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.result import Result
-from fusebench.data.files import file_name, write_table
+from fusebench.data.files import file_name, model_folder, write_table
 from fusebench.model.final import final_model
 from fusebench.model.pyfunc import write_flavour
 from fusebench.reading import DataSummary
+from fusebench.report.faults import Faults, noting
+from fusebench.report.reports import write_reports
 from fusebench.run.fingerprint import versions
+from fusebench.run.store import Store
 from fusebench.study.file import study_yaml
 from fusebench.study.schema import Study
 
 ALWAYS = ("predictions", "leaderboard", "comparisons", "features")
 """Tables that are written even when empty."""
-OTHERS = (
+DOCUMENTS = (
     "summary.json",
     "study.yaml",
     "versions.json",
     "data_summary.json",
     "errors.txt",
     "report.html",
-    "figures",
-    "embeddings",
-    "model",
-    "models",
 )
 
 
-def write_tables(folder: Path, result: Result) -> None:
+def file_names() -> list[str]:
+    """The files that may lie directly in a target's folder."""
+    return [*DOCUMENTS, *(f"{table}.csv" for table in Result.table_names())]
+
+
+def write_results(
+    folder: Path,
+    study: Study,
+    data: DataSummary,
+    evaluations: list[Evaluation],
+    results: list[Result],
+    store: Store | None,
+    fits: str,
+) -> list[Result]:
+    """Write a folder for each target. `fits` is the digest of all that was fitted.
+
+    Returns the results anew, with any output that failed among their `summary["failures"]`.
+    """
+    of_reports = write_reports(folder, study, data, evaluations, results, store, fits)
+    written = []
+    for evaluation, result, faults in zip(evaluations, results, of_reports, strict=True):
+        target = folder / file_name(evaluation.problem.target.name)
+        with ThreadPoolExecutor(1) as aside:  # for a wide study, each takes seconds
+            tables = aside.submit(_write_tables, target, result)
+            faults = faults | _write_models(target, study, evaluation)
+        tables.result()
+        messages = {output: fault.message for output, fault in faults.items()}
+        summary = result.summary | {"failures": result.summary["failures"] | messages}
+        written.append(replace(result, summary=summary))
+        _write_documents(target, study, data, written[-1], evaluation.failures | faults)
+    return written
+
+
+def _write_tables(folder: Path, result: Result) -> None:
     for name in result.table_names():
         if name in ALWAYS or len(getattr(result, name)):
             write_table(getattr(result, name), folder / f"{name}.csv")
     for (method, space), table in result.embeddings.items():
-        write_table(table, folder / "embeddings" / file_name(method) / f"{file_name(space)}.csv")
+        write_table(table, folder / "embeddings" / model_folder(method) / f"{file_name(space)}.csv")
 
 
-def write_documents(
-    folder: Path, study: Study, data: DataSummary, evaluation: Evaluation, result: Result
+def _write_models(folder: Path, study: Study, evaluation: Evaluation) -> Faults:
+    """The primary integrator goes to `model/`, any other to `models/<name>/`."""
+    faults: Faults = {}
+    for name, fitted in evaluation.models.items():
+        place = folder / "model"
+        if name != evaluation.primary:
+            place = folder / "models" / model_folder(name)
+        with noting(faults, f"saving {name}"):
+            model = final_model(study, evaluation.problem, name, fitted)
+            model.save(place)
+            write_flavour(model, place)
+    return faults
+
+
+def _write_documents(
+    folder: Path, study: Study, data: DataSummary, result: Result, failures: Faults
 ) -> None:
-    """These come last, as they name whatever failed before them."""
     account = {title: table.to_dict("records") for title, table in data.tables().items()}
     account["Left out"] = [vars(entry) for entry in data.left_out]
     documents = {
@@ -52,36 +98,9 @@ def write_documents(
         "data_summary": account | {"Notes": data.notes},
     }
     for name, document in documents.items():
-        (folder / f"{name}.json").write_text(
-            json.dumps(document, indent=2, ensure_ascii=False), "utf-8"
-        )
+        text = json.dumps(document, indent=2, ensure_ascii=False)
+        (folder / f"{name}.json").write_text(text, "utf-8")
     (folder / "study.yaml").write_text(study_yaml(study), "utf-8")
-    if evaluation.failures:
-        traces = (
-            f"{name}: {failure.message}\n{failure.trace}"
-            for name, failure in evaluation.failures.items()
-        )
+    if failures:
+        traces = (f"{name}: {own.message}\n{own.trace}" for name, own in failures.items())
         (folder / "errors.txt").write_text("\n".join(traces), "utf-8")
-
-
-def write_models(folder: Path, study: Study, evaluation: Evaluation, result: Result) -> None:
-    """The primary integrator goes to `model/`, any other to `models/<name>/`."""
-    for name, done in evaluation.models.items():
-        place = folder / "model"
-        if name != evaluation.primary:
-            place = folder / "models" / file_name(name)
-        with result.guard(f"saving {name}"):
-            model = final_model(study, evaluation.problem, name, done)
-            model.save(place)
-            write_flavour(model, place)
-
-
-def publish(folder: Path, destination: Path) -> None:
-    """Copy a study's folder, in place of an earlier run's files. Any other file is left alone."""
-    names = [*OTHERS, *(f"{table}.csv" for table in Result.table_names())]
-    for old in (destination / target.name / name for target in folder.glob("*/") for name in names):
-        if old.is_dir() and not old.is_symlink():
-            shutil.rmtree(old)
-        else:
-            old.unlink(missing_ok=True)
-    shutil.copytree(folder, destination, dirs_exist_ok=True)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich import box
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from fusebench.analysis.result import Result
     from fusebench.reading import DataSummary
     from fusebench.run.schedule import Schedule
-    from fusebench.run.tasks import Task
     from fusebench.study.schema import Study
 
 STAGES = {
@@ -63,37 +62,24 @@ class Terminal:
         self.console.print(table)
 
     def data(self, study: Study, data: DataSummary) -> None:
-        self.say(f"Study {study.name}" + " (simulated data)" * study.simulated, "bold")
+        simulated = " (simulated data)" if study.simulated else ""
+        self.say(f"Study {study.name}{simulated}", "bold")
         self.say(study.description.strip())
         for title, frame in data.tables().items():
             self.table(title, frame)
         for note in data.notes:
             self.say(f"- {note}")
+        self.say(f"- {data.memory}")
+        for caveat in study.caveats:
+            self.say(f"Caveat: {caveat}", "yellow")
 
-    @contextmanager
-    def progress(self, schedule: Schedule) -> Iterator[Callable[[Task], None]]:
+    def progress(self, schedule: Schedule) -> AbstractContextManager[Any]:
         self.say()
         if schedule.reused:
             self.say(
                 f"Reusing {schedule.reused:,} of {len(schedule.needs):,} tasks from the store."
             )
-        done = Counter(task.kind for task in schedule.results)
-        totals = Counter(task.kind for task in schedule.needs)
-        columns = (
-            TextColumn("{task.description}"),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-        )
-        with Progress(
-            *columns, console=self.console, refresh_per_second=2, disable=self.console.quiet
-        ) as progress:
-            bars = {
-                kind: progress.add_task(label, total=totals[kind], completed=done[kind])  # type: ignore[index]
-                for kind, label in STAGES.items()
-                if kind in totals
-            }
-            yield lambda task: progress.advance(bars[task.kind])
+        return _Bars(schedule, self.console)
 
     def status(self, text: str) -> AbstractContextManager[Any]:
         return self.console.status(text, refresh_per_second=4)
@@ -124,19 +110,42 @@ class Terminal:
         for remark in summary["remarks"]:
             self.say(remark)
 
-    def where(self, out: Path | None, logged: bool) -> None:
+    def where(self, out: Path | None, experiment: str | None) -> None:
         self.say()
         if out:
             self.say(f"Results: {out} (open report.html in a target's folder)")
-        if logged:
-            place = (
-                "the server of MLFLOW_TRACKING_URI"
-                if os.environ.get("MLFLOW_TRACKING_URI")
-                else "./mlruns"
-            )
+        if experiment:
+            is_remote = os.environ.get("MLFLOW_TRACKING_URI")
+            place = "the server of MLFLOW_TRACKING_URI" if is_remote else "./mlruns"
             self.say(
-                f"Logged to {place}. To open the runs and the report: `make ui` or `fusebench ui`"
+                f"Logged to {place}, as {experiment}. "
+                "To open the runs and the report: `make ui` or `fusebench ui`"
             )
+
+
+class _Bars(Progress):
+    """A bar for each stage, read off the schedule whenever it is drawn."""
+
+    def __init__(self, schedule: Schedule, console: Console) -> None:
+        self._finished = schedule.finished
+        super().__init__(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=console,
+            refresh_per_second=2,
+            disable=console.quiet,
+        )
+        totals = Counter[str](task.kind for task in schedule.needs)
+        for kind, label in STAGES.items():
+            if kind in totals:
+                self.add_task(label, total=totals[kind], kind=kind)
+
+    def get_renderables(self) -> Iterable[RenderableType]:
+        for bar in self.tasks:
+            self.update(bar.id, completed=self._finished[bar.fields["kind"]])
+        return super().get_renderables()
 
 
 def _printable(text: str) -> str:

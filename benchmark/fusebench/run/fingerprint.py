@@ -36,9 +36,10 @@ LIBRARIES = (
     "xgboost",
     "xgboost-cpu",
     "shap",
-    "matplotlib",
-    "mlflow",
 )
+"""Those on which a stored fit depends."""
+PRESENTING = ("matplotlib", "mlflow")
+"""Those on which it does not, even where a plugin imports them."""
 NOT_FITTING = ("analysis", "cli", "model", "pipeline", "reading", "report", "templates", "tracking")
 """Folders whose code runs before the data is digested, or after the predictions are stored."""
 
@@ -68,7 +69,7 @@ def _opaque(value: Any) -> str:
 @cache
 def versions() -> dict[str, str]:
     found = {"fusebench": fusebench.__version__, "python": platform.python_version()}
-    for name in LIBRARIES:
+    for name in (*LIBRARIES, *PRESENTING):
         try:
             found[name] = version(name)
         except PackageNotFoundError:  # xgboost goes by one name or the other
@@ -78,11 +79,12 @@ def versions() -> dict[str, str]:
 
 @cache
 def engine(without: tuple[str, ...] = ()) -> str:
-    """The digest of the libraries' versions and the engine's own files, less some folders."""
+    """The digest of the fitting libraries' versions and the engine's files, less some folders."""
     root = Path(fusebench.__file__).parent
     files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".jinja"))
     used = (path for path in files if path.relative_to(root).parts[0] not in without)
-    return digest(versions(), *(path.read_bytes() for path in used))
+    libraries = {name: number for name, number in versions().items() if name not in PRESENTING}
+    return digest(libraries, *(path.read_bytes() for path in used))
 
 
 def of_modality(modality: Modality) -> str:
@@ -133,7 +135,7 @@ def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
     """A module's text and that of its imports, down to libraries, which give their version."""
     top = name.partition(".")[0]
     module = sys.modules.get(name)
-    if name in found or top in sys.stdlib_module_names or top == "fusebench":
+    if name in found or top in sys.stdlib_module_names or top in ("fusebench", *PRESENTING):
         return found
     path = Path(getattr(module, "__file__", None) or _not_yet_imported(name) or "")
     if path.suffix != ".py":
@@ -144,7 +146,7 @@ def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
         return found
     found[name] = digest(text := _text(path, module))
     package = name if path.stem == "__init__" else name.rpartition(".")[0]
-    for imported in _imports(text, package):
+    for imported in imports_in(text, package):
         _sources(imported, found)
     return found
 
@@ -159,7 +161,8 @@ def _not_yet_imported(name: str) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def _imports(text: bytes, package: str) -> Iterable[str]:
+def imports_in(text: bytes, package: str) -> Iterable[str]:
+    """The names that a module's source imports, any of which may be a module."""
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -182,7 +185,7 @@ class Keys:
             (m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()
         }
         cohort = plan.problems[0].cohort
-        self._modalities = {name: of_modality(m) for name, m in cohort.modalities.items()}
+        self.modalities = {name: of_modality(m) for name, m in cohort.modalities.items()}
         self._cohort = digest(cohort.ids, cohort.confounds and of_modality(cohort.confounds))
         self._problems = [self._of_problem(problem) for problem in plan.problems]
 
@@ -195,7 +198,7 @@ class Keys:
     def data(self, problem: int) -> str:
         """The digest of one target's samples, features and labels."""
         target = self.plan.problems[problem].target
-        return digest(self._cohort, target.y, target.classes, self._modalities)
+        return digest(self._cohort, target.y, target.classes, self.modalities)
 
     def __call__(self, task: Task, members: Iterable[Task]) -> str:
         """`members` are those that the task is given: one that failed is not among them."""
@@ -204,7 +207,7 @@ class Keys:
         where = self._problems[p], repeat, fold, held, task.kind
         if task.kind == "member":
             method = task.modality, task.name
-            return digest(*where, method, self._modalities[task.modality], self._learners[method])
+            return digest(*where, method, self.modalities[task.modality], self._learners[method])
         arm = plan.arm(task.name)
         used = [(member.modality, member.name) for member in members]
         extra: Any = {"integrator": plan.explain, "subset": plan.margin}.get(arm.role)
@@ -216,7 +219,7 @@ class Keys:
             *where,
             arm.role,
             self._integrators[arm.name],
-            [(name, self._modalities[name]) for name in arm.modalities],
+            [(name, self.modalities[name]) for name in arm.modalities],
             [(member, self._learners[member]) for member in used],
             extra,
         )

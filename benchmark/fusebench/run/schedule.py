@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import cached_property
+from threading import Event
 
 from fusebench.errors import RunError
 from fusebench.run.executors import Executor
@@ -17,6 +18,10 @@ from fusebench.run.tasks import Failure, Place, Task, TaskResult, list_tasks
 
 TaskResults = dict[Task, TaskResult | Failure]
 
+PATIENCE = 0.2
+"""Seconds between looks for new workers, and for the order to stop."""
+LOST = "its worker died, twice. If memory ran out, run again with fewer --jobs or more memory"
+
 
 class Schedule:
     def __init__(self, plan: Plan, store: Store | None) -> None:
@@ -24,32 +29,60 @@ class Schedule:
         self.needs = list_tasks(plan)
         self.results: TaskResults = {}
         self.waiting: dict[Place, list[Task]] = defaultdict(list)
-        self.members: dict[Place, list[Task]] = defaultdict(list)
+        self.finished = Counter[str]()
+        """The number of tasks of each kind that have a result."""
+        self.reused = 0
+        self.stop = Event()
+        """Set it to end `run` from another thread."""
+        self._running: dict[Future[TaskResult | Failure], tuple[Executor, Task]] = {}
+        self._places: dict[Executor, Place] = {}
+        self._losses = Counter[Task]()
+        self._members: dict[Place, list[Task]] = defaultdict(list)
         for task, members in self.needs.items():  # members come before those that need them
             if task.kind == "member":
-                self.members[task.place].append(task)
-            if store and (stored := store.get(self.keys(task, members))):
-                self.results[task] = stored
-            else:
+                self._members[task.place].append(task)
+            if not self._reuse(task, members):
                 self.waiting[task.place].append(task)
-        self.reused = len(self.results)
-        for place in self.members.keys() - self.waiting.keys():
-            self._release(place)
+        for place in self._members:
+            self._release_if_done(place)
 
     @cached_property
     def keys(self) -> Keys:
         return Keys(self.plan)
 
     def digest(self) -> str:
-        """Of all the tasks together."""
-        return digest([self.keys(task, members) for task, members in self.needs.items()])
+        """Of all the tasks together, once they have run."""
+        return digest([self.keys(task, list(self._given(task))) for task in self.needs])
 
-    def _members(self, task: Task) -> dict[Task, bytes]:
-        found = ((member, self.results[member]) for member in self.needs[task])
-        return {member: done.fitted for member, done in found if isinstance(done, TaskResult)}
+    def run(self, executors: Iterable[Executor]) -> TaskResults:
+        """Every task's result, in the plan's order. `executors` may change while it runs."""
+        while self.waiting or self._running:
+            if self.stop.is_set():
+                raise RunError("The run was stopped.")
+            busy = {executor for executor, _ in self._running.values()}
+            for executor in executors:
+                if executor not in busy:
+                    self._employ(executor)
+            if self.waiting and not self._running:  # a cluster that has no workers just now
+                self.stop.wait(PATIENCE)
+            for future in wait(self._running, PATIENCE, FIRST_COMPLETED).done:
+                self._collect(future)
+        return {task: self.results[task] for task in self.needs}
 
-    def _next(self, own: Place | None, taken: set[Place]) -> Task | None:
+    def _employ(self, executor: Executor) -> None:
+        while task := self._next(self._places.get(executor)):
+            given = self._given(task)
+            # Without a base model that fails every time, the task has another key than at first.
+            if len(given) < len(self.needs[task]) and self._reuse(task, list(given)):
+                self._release_if_done(task.place)
+                continue
+            self._places[executor] = task.place
+            self._running[executor.submit(task, given)] = executor, task
+            return
+
+    def _next(self, own: Place | None) -> Task | None:
         """A task of the executor's own fold, else of one that no executor holds, else of any."""
+        taken = set(self._places.values())
         for place in sorted(self.waiting, key=lambda place: (place != own, place in taken)):
             for task in self.waiting[place]:
                 if all(member in self.results for member in self.needs[task]):
@@ -59,43 +92,43 @@ class Schedule:
                     return task
         return None
 
-    def run(
-        self, executors: list[Executor], finished: Callable[[Task], None] = lambda task: None
-    ) -> TaskResults:
-        running: dict[Future[TaskResult | Failure], tuple[Executor, Task]] = {}
-        places: dict[Executor, Place] = {}
-        idle, losses = list(executors), Counter[Task]()
-        while self.waiting or running:
-            while idle and (task := self._next(places.get(idle[-1]), set(places.values()))):
-                executor = idle.pop()
-                places[executor] = task.place
-                running[executor.submit(task, self._members(task))] = executor, task
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                executor, task = running.pop(future)
-                idle.append(executor)
-                try:
-                    done = future.result()
-                except RunError:
-                    raise
-                except Exception as error:
-                    losses[task] += 1
-                    if losses[task] < 2:
-                        self.waiting[task.place].insert(0, task)
-                        continue
-                    message = (
-                        "its worker died, twice. If memory ran out, run again with fewer --jobs"
-                    )
-                    done = Failure(message, repr(error))
-                if self.store and isinstance(done, TaskResult) and not done.fault:
-                    self.store.put(self.keys(task, list(self._members(task))), done)
-                self.results[task] = done
-                finished(task)
-                if task.place not in {*self.waiting, *(t.place for _, t in running.values())}:
-                    self._release(task.place)
-        return {task: self.results[task] for task in self.needs}  # in the plan's order
+    def _collect(self, future: Future[TaskResult | Failure]) -> None:
+        _, task = self._running.pop(future)
+        try:
+            result = future.result()
+        except RunError:
+            raise
+        except Exception as error:
+            self._losses[task] += 1
+            if self._losses[task] < 2:
+                self.waiting[task.place].insert(0, task)
+                return
+            result = Failure(LOST, repr(error))
+        if self.store and isinstance(result, TaskResult) and not result.fault:
+            self.store.put(self.keys(task, list(self._given(task))), result)
+        self.results[task] = result
+        self.finished[task.kind] += 1
+        self._release_if_done(task.place)
 
-    def _release(self, place: Place) -> None:
-        """Let go of the base models of a fold that is done."""
-        for task in self.members[place]:
-            if isinstance(done := self.results[task], TaskResult):
-                self.results[task] = replace(done, fitted=b"")
+    def _given(self, task: Task) -> dict[Task, bytes]:
+        """The pickled base models for a task: those of its members that did not fail."""
+        found = ((member, self.results[member]) for member in self.needs[task])
+        return {member: own.fitted for member, own in found if isinstance(own, TaskResult)}
+
+    def _reuse(self, task: Task, members: list[Task]) -> bool:
+        """Take a task's result from the store, if it is there."""
+        stored = self.store.get(self.keys(task, members)) if self.store else None
+        if stored is None:
+            return False
+        self.results[task] = stored
+        self.finished[task.kind] += 1
+        self.reused += 1
+        return True
+
+    def _release_if_done(self, place: Place) -> None:
+        """Let go of the base models of a fold that no task needs any more."""
+        if place in self.waiting or any(task.place == place for _, task in self._running.values()):
+            return
+        for task in self._members[place]:
+            if isinstance(result := self.results[task], TaskResult):
+                self.results[task] = replace(result, fitted=b"")

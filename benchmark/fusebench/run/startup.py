@@ -1,12 +1,21 @@
 """The first steps of a process that fusebench owns. This module imports nothing heavy."""
 
 import atexit
+import ctypes
 import gc
 import os
 import pickle
+import platform
 import signal
 import threading
 import time
+from multiprocessing.connection import Connection
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+"""From glibc's malloc.h."""
 
 
 def collect_garbage_rarely() -> None:
@@ -16,19 +25,36 @@ def collect_garbage_rarely() -> None:
     atexit.register(gc.freeze)
 
 
-def start_worker(driver: int, settle_in: bytes) -> None:
-    """`settle_in` is a pickled call, opened last since that imports the libraries."""
-    from joblib.externals.loky import process_executor
-
-    def follow_driver() -> None:
-        while os.getppid() == driver:
-            time.sleep(0.2)
+def serve(driver: int, pipe: Connection, environment: dict[str, str]) -> None:
+    """A worker process: it answers each pickled call with its value, or with its exception."""
+    os.environ.update(environment)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops its workers itself
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_follow, args=[driver], daemon=True).start()
+    collect_garbage_rarely()
+    if platform.libc_ver()[0] == "glibc":
+        # Left to itself, it keeps freed arrays of up to 32 MB, which add up in a wide study.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 2**21)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**23)
+    try:
+        while True:
+            pipe.send_bytes(_answer(pipe.recv_bytes()))
+    finally:  # the driver has gone, or there is no memory left to talk to it
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops its workers itself
-    threading.Thread(target=follow_driver, daemon=True).start()
-    # loky takes 300 MB of growth for a leak and restarts the worker, but here it is a fold's data.
-    process_executor._MEMORY_LEAK_CHECK_DELAY = float("inf")
-    collect_garbage_rarely()
-    pickle.loads(settle_in)()
-    gc.freeze()
+
+def _answer(call: bytes) -> bytes:
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps((pickle.loads(call)(), None))
+    except Exception as error:
+        return cloudpickle.dumps((None, error))
+
+
+def _follow(driver: int) -> None:
+    """End this process when the driver's does, even in the middle of a long task."""
+    while os.getppid() == driver:
+        time.sleep(0.2)
+    os._exit(1)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -61,7 +62,7 @@ class Identity:
         if self.file:
             hints = (self.file.parent.name, self.file.stem)
             if hint := next((hint for hint in hints if hint not in ("", self.name, "study")), ""):
-                longer = f"{self.name}-{hint}"
+                longer = f"{self.name}-" + re.sub(r"[^\w-]", "_", hint)[:40]
                 yield longer
         yield from (f"{longer}-{number}" for number in count(2))
 

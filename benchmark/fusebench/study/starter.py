@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from fusebench.errors import InputError, some
 
@@ -12,7 +13,7 @@ _STUDY = """\
 # Run it:        fusebench run study.yaml
 # Look it over:  fusebench check study.yaml
 # Then point it at your own files. Paths are relative to this one.
-name: starter
+name: NAME
 simulated: true              # these CSV files are made up: remove this line for real data
 
 samples: samples.csv         # one row a sample; or {path: samples.csv, id: sample_id}
@@ -41,8 +42,10 @@ protocol:
 
 
 def write_starter(folder: Path) -> Path:
-    """Returns the study file. Nothing is written if any of the files exists."""
-    files = {name: table.to_csv() for name, table in _tables().items()} | {"study.yaml": _STUDY}
+    """The study file, named after `folder`. Nothing is written if any of the files exists."""
+    files = {name: table.to_csv() for name, table in _tables().items()}
+    named = yaml.safe_dump({"name": folder.resolve().name or "study"}, allow_unicode=True)
+    files["study.yaml"] = _STUDY.replace("name: NAME\n", named)
     try:
         if taken := [name for name in files if os.path.lexists(folder / name)]:
             raise InputError(f"{folder} already has {some(taken)}. Choose another folder.")
