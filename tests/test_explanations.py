@@ -8,7 +8,9 @@ from fusebench import Batch
 from fusebench.core import attribution
 from fusebench.core.explanation import explain
 from fusebench.core.fold import Fold
+from fusebench.core.new_rows import NewRows
 from fusebench.data.samples import Samples
+from fusebench.outcomes import Classification
 from fusebench.plugins import registry
 from fusebench.plugins.catalogue import available
 from fusebench.simulate import Simulator
@@ -45,10 +47,17 @@ def test_every_learner_points_to_the_planted_features(learner):
     y = s.labels((1, 1, 1))
     samples = Samples.of({"m": s.table(s.planted(y, 30, 2, 2.0))})
     fold = Fold(
-        samples[:180], y[:180], 3, {"m": registry.learners([learner])}, inner_folds=3, trials=1
+        samples[:180],
+        y[:180],
+        Classification(3),
+        {"m": registry.learners([learner])},
+        inner_folds=3,
+        trials=1,
     )
     [entry], prepared = fold.bank(), fold.prepared("m")
-    found = entry.member.explain(prepared.preparation.transform(samples[180:]), prepared.values)
+    found = entry.member.contributions(
+        prepared.preparation.transform(samples[180:]), prepared.values
+    ).summary
     assert set(np.argsort(-found[:, 0])[:4]) == {0, 1, 2, 3}
     assert found[:4, 1:].argmax(axis=1).tolist() == [1, 1, 2, 2]
 
@@ -70,24 +79,27 @@ def test_every_integrator_points_to_the_planted_features():
 def test_integrated_gradients_equal_captum_s_and_are_complete():
     study = cohort(120)
     X = pd.concat(study["modalities"], axis=1)
-    model, test = MultiEncoder(trials=1).fit(X[:100], study["samples"].y[:100]), Samples.of(X[100:])
-    z = tuple(torch.tensor(model.prepared(test, name)[0]) for name in "ab")
+    model, test = (
+        MultiEncoder(trials=1).fit(X[:100], study["samples"].y[:100]).fitted_,
+        NewRows(Samples.of(X[100:])),
+    )
+    z = tuple(torch.tensor(test.prepared(model.preparations[name])) for name in "ab")
     weights, network = (
-        [torch.tensor(reader.weights) for reader in model.readers_.values()],
-        model.model_._network(),
+        [torch.tensor(reader.weights) for reader in model.readers.values()],
+        model.method._network(),
     )
 
     def logits(*features):
         batch = Batch(list(features), torch.ones(len(features[0]), 2), None, None)
-        return model.calibration_.slope * network(batch.through(weights)).logits
+        return model.calibration.slope * network(batch.through(weights)).logits
 
     inputs = model.inputs(test)
     ours = sum(
         (block * slopes).sum(axis=2)
-        for block, slopes in zip(inputs.blocks, model.model_.slopes(inputs), strict=True)
+        for block, slopes in zip(inputs.blocks, model.method.slopes(inputs), strict=True)
     )
     change = (logits(*z) - logits(*(0 * own for own in z))).detach().numpy().T
-    assert model.calibration_.slope * ours == pytest.approx(
+    assert model.calibration.slope * ours == pytest.approx(
         change, abs=0.02 * float(np.abs(change).max())
     )
 
@@ -98,5 +110,5 @@ def test_integrated_gradients_equal_captum_s_and_are_complete():
         ]
     )
     assert explain(model, test)["b"] == pytest.approx(
-        attribution.summarise(z[1].numpy(), theirs), abs=1e-4
+        attribution.of_values(z[1].numpy(), np.arange(z[1].shape[1]), theirs).summary, abs=1e-4
     )

@@ -10,7 +10,10 @@ from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 from fusebench import Batch, InputError, Inputs
+from fusebench.core.devices import usable_device
+from fusebench.core.new_rows import NewRows
 from fusebench.data.samples import Samples
+from fusebench.outcomes import Classification
 from fusebench.plugins import registry
 from fusebench.plugins.catalogue import available
 from fusebench.simulate import Simulator
@@ -39,6 +42,7 @@ def blocks_of(*blocks):
         np.zeros((n, 0, 2)),
         np.zeros((0, 2)),
         np.zeros(0, int),
+        Classification(2),
     )
 
 
@@ -50,7 +54,9 @@ def votes_of(*shifts, n=600):
     )
     p = 1 / (1 + np.exp(-log_odds))
     priors, owners = np.full((len(shifts), 2), 0.5), np.zeros(len(shifts), int)
-    return Inputs(np.ones((n, 1), bool), (), np.stack([1 - p, p], axis=2), priors, owners), y
+    return Inputs(
+        np.ones((n, 1), bool), (), np.stack([1 - p, p], axis=2), priors, owners, Classification(2)
+    ), y
 
 
 @pytest.mark.parametrize("name", available("integrator"))
@@ -125,8 +131,8 @@ def test_early_linear_is_logistic_regression_on_the_concatenation():
     X = np.hstack(
         [block / length for block, length in zip(inputs.blocks, inputs.lengths(), strict=True)]
     )
-    assert model.infer(inputs.through(model.entry_))[:, 1] == pytest.approx(
-        X @ LogisticRegression().fit(X, y).coef_[0], abs=1e-3
+    assert np.diff(model.infer(inputs.through(model.entry_)))[:, 0] == pytest.approx(
+        X @ LogisticRegression(tol=1e-8).fit(X, y).coef_[0], abs=1e-3
     )
 
 
@@ -137,7 +143,7 @@ def test_a_noise_modality_is_tuned_to_a_lower_weight(name):
     chosen = (
         build(name)
         .fit(joined(s, signal=s.planted(y, 10, 5, 0.7), noise=s.noise(60)), y)
-        .search_.params
+        .fitted_.search.params
     )
     assert chosen["weight[signal]"] > 2 * chosen["weight[noise]"]
 
@@ -159,7 +165,7 @@ def test_block_pls_keeps_just_the_planted_features():
     model = build("block_pls", keep=5, components=1).fit(
         joined(s, a=s.planted(y, 80, 5, 1.2), b=s.planted(y, 40, 5, 1.2)), y
     )
-    assert [np.flatnonzero(weights).tolist() for weights in model.entry_] == [[0, 1, 2, 3, 4]] * 2
+    assert [np.flatnonzero(weights).tolist() for weights in model.fitted_.method.entry_] == [[0, 1, 2, 3, 4]] * 2
 
 
 def test_two_tower_retrieves_a_held_out_sample_s_partner():
@@ -195,7 +201,7 @@ def test_the_gate_of_the_experts_varies_by_sample_and_masks_what_is_absent():
     X = joined(s, a=s.planted(y, 5, 2, 1), b=s.planted(y, 5, 2, 1))
     model = build("mixture_of_experts").set_params(trials=1).fit(X, y)
     X.iloc[:50, :5] = np.nan
-    inputs, network = model.inputs(Samples.of(X)), model.model_._network()
+    inputs, network = model.fitted_.inputs(NewRows(Samples.of(X))), model.fitted_.method._network()
     batch = Batch(
         [torch.tensor(block) for block in inputs.blocks], torch.tensor(inputs.present), None, None
     )
@@ -222,4 +228,4 @@ def test_only_joint_models_learn_an_interaction_between_modalities(name):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 def test_cuda_without_a_gpu_is_refused():
     with pytest.raises(InputError, match="no GPU"):
-        build("early_mlp", device="cuda").check()
+        usable_device("cuda")

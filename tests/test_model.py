@@ -140,14 +140,14 @@ def test_a_network_gives_embeddings_and_holds_no_training_rows(saved, new):
         "a": (90, 32),
         "b": (90, 32),
     }
-    assert (network.card.holds_training_rows, network.integrator.rows_) == (False, {})
+    assert (network.card.holds_training_rows, network.integrator.rows) == (False, {})
     assert load_model(saved / "model").card.holds_training_rows
 
 
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("model.json", {"format": 2}, "format 2"),
+        ("model.json", {"format": 99}, "format 99"),
         ("objects.json", {"object": ["planted", "Planted", {"dict": []}]}, "no installed plugin"),
         ("objects.json", {"object": ["fusebench.core.fold", "replace", {"dict": []}]}, "no class"),
         ("arrays.npz", "cut short", "damaged"),

@@ -109,7 +109,8 @@ def test_a_failure_costs_the_others_nothing_and_is_not_stored():
         ),
         ({"integrators": [{"name": "stacking", "params": {"trials": 3}}]}, "`protocol`"),
         ({"integrators": ["nowhere:Thing"]}, "beside the study file"),
-        ({"learners": ["sklearn.linear_model:Ridge"]}, "is no learner"),
+        ({"learners": ["sklearn.linear_model:Ridge"]}, "does not support classification"),
+        ({"learners": ["sklearn.preprocessing:StandardScaler"]}, "is no learner"),
     ],
 )
 def test_a_wrong_method_is_refused(settings, message):

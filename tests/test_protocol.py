@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 from fusebench.core.fold import Fold
 from fusebench.core.splits import stratified
 from fusebench.data.samples import Samples
+from fusebench.outcomes import Classification
 from fusebench.plugins import registry
 from fusebench.plugins.catalogue import available
 from fusebench.simulate import Simulator
@@ -62,8 +63,15 @@ def test_oof_predictions_line_up_with_their_samples_and_are_calibrated(name):
         frac=1, random_state=0
     )
     samples = Samples.of({"anchor": s.table(s.noise(2)), "strong": strong})
-    fold = Fold(samples, y, 3, {"strong": registry.learners([name])}, inner_folds=3, trials=2)
-    oof, own = fold.entry("strong", name).oof, y[s.ids.isin(strong.index)]
+    fold = Fold(
+        samples,
+        y,
+        Classification(3),
+        {"strong": registry.learners([name])},
+        inner_folds=3,
+        trials=2,
+    )
+    oof, own = fold.member("strong", name).oof, y[s.ids.isin(strong.index)]
     assert roc_auc_score(own, oof, multi_class="ovr") > 0.97
     assert oof.max(axis=1).mean() == pytest.approx((oof.argmax(axis=1) == own).mean(), abs=0.04)
 

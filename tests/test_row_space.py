@@ -15,7 +15,9 @@ from sklearn.svm import SVC
 from fusebench.core import view as view_module
 from fusebench.core.fold import Fold
 from fusebench.core.preparation import Preparation
+from fusebench.core.response import Response
 from fusebench.data.samples import Samples
+from fusebench.outcomes import Classification
 from fusebench.plugins import registry
 from fusebench.simulate import Simulator
 
@@ -29,7 +31,7 @@ def fold_of(width, learner, n=100, confounds=False, shift=0.8):
     )
     cut = n * 4 // 5
     return (
-        Fold(samples[:cut], y[:cut], 2, {"m": registry.learners([learner])}),
+        Fold(samples[:cut], y[:cut], Classification(2), {"m": registry.learners([learner])}),
         samples[cut:],
         y[cut:],
     )
@@ -62,7 +64,7 @@ FIXED = {
 @pytest.mark.parametrize("name", FIXED)
 def test_predictions_equal_the_direct_ones(name, width):
     fold, test, _ = fold_of(width, {"name": name, "params": FIXED[name]})
-    member, prepared = fold.entry("m", name).member, fold.prepared("m")
+    member, prepared = fold.member("m", name).member, fold.prepared("m")
     new = prepared.preparation.transform(test)
     found = member.model.scores(member.reader(new, prepared.values))
     found = found[:, 1] - found[:, 0] if name in ("logistic", "svm") else found[:, 1]
@@ -76,8 +78,8 @@ def test_predictions_equal_the_direct_ones(name, width):
 def test_an_inner_view_equals_removing_the_confounds_afresh(width):
     fold, _, _ = fold_of(width, "ridge", confounds=True)
     view, prepared = fold.view("m", 0), fold.prepared("m")
-    fit = LinearRegression().fit(prepared.design[view.train, 1:], prepared.values[view.train])
-    residuals = prepared.values - fit.predict(prepared.design[:, 1:])
+    fit = LinearRegression().fit(prepared.covariates[view.train, 1:], prepared.values[view.train])
+    residuals = prepared.values - fit.predict(prepared.covariates[:, 1:])
     train, held = residuals[view.train], residuals[view.held]
     components, distances = view.read("components"), view.read("distances")
     assert components.held @ components.train.T == pytest.approx(held @ train.T, abs=0.02)
@@ -85,14 +87,14 @@ def test_an_inner_view_equals_removing_the_confounds_afresh(width):
         cdist(held, train, "sqeuclidean"), rel=1e-3
     )
     assert set(view.read("features", 8).reader.index) == set(
-        np.argsort(-f_classif(train, view.y)[0])[:8]
+        np.argsort(-f_classif(train, view.response.y)[0])[:8]
     )
 
 
 @pytest.mark.parametrize("name", ["ridge", "sparse_ridge", "kernel_ridge"])
 def test_inner_scores_on_wide_noise_are_at_chance(name):
     fold, _, _ = fold_of(2000, name, n=300, confounds=True, shift=0)
-    assert roc_auc_score(fold.y, fold.entry("m", name).oof[:, 1]) == pytest.approx(0.5, abs=0.11)
+    assert roc_auc_score(fold.y, fold.member("m", name).oof[:, 1]) == pytest.approx(0.5, abs=0.11)
 
 
 @pytest.mark.parametrize("name", ["kernel_ridge", "svm", "knn", "ridge"])
@@ -100,7 +102,7 @@ def test_the_routes_for_tall_cohorts_lose_little(name, monkeypatch):
     def auroc(**params):
         fold, test, y = fold_of(30, {"name": name, "params": FIXED[name] | params}, n=600)
         prepared = fold.prepared("m")
-        member = fold.entry("m", name).member
+        member = fold.member("m", name).member
         return roc_auc_score(
             y, member.predict(prepared.preparation.transform(test), prepared.values)[:, 1]
         )
@@ -127,7 +129,8 @@ def test_the_forest_s_arrays_predict_as_scikit_learn_does_and_shap_adds_up():
     s = Simulator(200)
     y = s.labels((2, 1, 1))
     X, new = s.planted(y, 10, 2, 1.0), s.noise(10)
-    ours = registry.learners(["random_forest"])["random_forest"].fit(X, y)
+    ours = registry.learners(["random_forest"])["random_forest"]
+    ours.learn(X, Response(Classification(3), y))
     theirs = RandomForestClassifier(60, min_samples_leaf=3, max_samples=200, random_state=0).fit(
         X, y
     )

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from fusebench.core.neural import Output as Output
     from fusebench.core.neural import Shape as Shape
     from fusebench.core.pooling import Pool as Pool
+    from fusebench.core.response import Response as Response
+    from fusebench.core.tunable import ALL_KINDS as ALL_KINDS
     from fusebench.core.tunable import Range as Range
     from fusebench.errors import InputError as InputError
     from fusebench.model.saved import load_model as load_model
@@ -29,7 +31,8 @@ _HOMES = {
     "core.learner": ["Learner"],
     "core.neural": ["Batch", "Neural", "Output", "Shape"],
     "core.pooling": ["Pool"],
-    "core.tunable": ["Range"],
+    "core.response": ["Response"],
+    "core.tunable": ["ALL_KINDS", "Range"],
     "errors": ["InputError"],
     "model.saved": ["load_model"],
     "pipeline.study": ["run_study"],

@@ -14,6 +14,8 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from fusebench.core.integrator import Integrator
+from fusebench.core.new_rows import NewRows
+from fusebench.data.samples import Samples
 from fusebench.model import archive
 from fusebench.simulate import Simulator
 
@@ -120,12 +122,16 @@ def check_integrator(integrator: Integrator | type[Integrator]) -> None:
         ),
         TemporaryDirectory() as folder,
     ):
-        archive.write(Path(folder), model)
+        archive.write(Path(folder), model.fitted_)
         for copy in (
             archive.read(Path(folder), [type(model).__module__]),
-            cloudpickle.loads(cloudpickle.dumps(model)),
+            cloudpickle.loads(cloudpickle.dumps(model.fitted_)),
         ):
-            _require(np.allclose(copy.predict_proba(test), model.predict_proba(test), atol=1e-6))
+            _require(
+                np.allclose(
+                    copy.predict(NewRows(Samples.of(test))), model.predict_proba(test), atol=1e-6
+                )
+            )
 
 
 def _require(condition: object) -> None:

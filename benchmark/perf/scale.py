@@ -18,7 +18,9 @@ from torch import nn
 from fusebench import Inputs
 from fusebench.arrays import Floats, Ints
 from fusebench.core.fold import Fold
+from fusebench.core.training import Needs, show
 from fusebench.data.samples import Samples
+from fusebench.outcomes import Classification
 from fusebench.simulate import Simulator
 from fusebench.study.bundled import locate
 from fusebench_integrators.multi_encoder import MultiEncoder
@@ -84,7 +86,12 @@ def both_fits(seed: int) -> tuple[float, ...]:
     """Seconds and held-out accuracy, of the plain fit and of ours, from the same scaled values."""
     _, y, blocks = simulate(500, WIDE, 5, seed)
     samples = Samples.of(dict(enumerate(blocks)))
-    fold = Fold(samples[:TRAINING], y[:TRAINING], 5, {name: {} for name in samples.modalities})
+    fold = Fold(
+        samples[:TRAINING],
+        y[:TRAINING],
+        Classification(5),
+        {name: {} for name in samples.modalities},
+    )
     prepared = [fold.prepared(name) for name in fold.modalities]
     test = [own.preparation.transform(samples[TRAINING:]) for own in prepared]
     plain_seconds, plain_calls = plain_fit([own.values for own in prepared], fold.y, test, seed)
@@ -94,7 +101,7 @@ def both_fits(seed: int) -> tuple[float, ...]:
     )
     with threadpool_limits(1):  # as every fit of ours runs
         started = time.perf_counter()
-        (inputs, _), _, readers = fold.show(None, "components", None, votes=False)
+        inputs, *_, readers = show(fold, None, Needs.of(model))
         model.learn(inputs, fold.y)
         seconds = time.perf_counter() - started
     new = [
@@ -102,7 +109,7 @@ def both_fits(seed: int) -> tuple[float, ...]:
         for reader, z, own in zip(readers.values(), test, prepared, strict=True)
     ]
     held = Inputs.assemble(
-        fold.modalities, np.ones((len(y) - TRAINING, len(new)), bool), new, [], [], 5
+        fold.outcome, fold.modalities, np.ones((len(y) - TRAINING, len(new)), bool), new, [], []
     )
     calls = model.infer(held.through(model.entry_)).argmax(axis=1)
     return (

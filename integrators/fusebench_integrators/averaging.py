@@ -1,13 +1,15 @@
 import numpy as np
 
-from fusebench import Inputs, LateFusion
-from fusebench.arrays import Floats, Ints
+from fusebench import ALL_KINDS, Inputs, LateFusion
+from fusebench.arrays import Floats, Labels
 
 
 class Averaging(LateFusion):
-    """The mean of the base models' probabilities."""
+    """The mean of the base models' predictions."""
 
-    def learn(self, inputs: Inputs, y: Ints) -> None:
+    kinds = ALL_KINDS
+
+    def learn(self, inputs: Inputs, y: Labels) -> None:
         members = len(inputs.owners)
         self.weights_ = np.full(members, 1 / members)
 

@@ -1,17 +1,18 @@
 import numpy as np
 
-from fusebench import Inputs, Integrator, Range
-from fusebench.arrays import Floats, Ints
+from fusebench import ALL_KINDS, Inputs, Integrator, Range
+from fusebench.arrays import Floats, Labels
 
 
 class BlockPLS(Integrator):
-    """Multiblock sparse PLS-DA, the method of DIABLO (Singh et al. 2019).
+    """Multiblock sparse PLS, the method of DIABLO (Singh et al. 2019).
 
     Each component is a sparse direction in each modality that covaries with the classes and, by
     `design`, with the other modalities' directions. Each modality then predicts the classes from
     its own components, and counts by how well they correlate with them.
     """
 
+    kinds = ALL_KINDS
     reads = "features"
     space = {"keep": Range(5, 300, log=True), "components": Range(1, 6), "design": [0.0, 0.1, 0.5]}
     budget = 12
@@ -22,7 +23,7 @@ class BlockPLS(Integrator):
     design: float = 0.1
     top: int | None = 2000
 
-    def learn(self, inputs: Inputs, y: Ints) -> None:
+    def learn(self, inputs: Inputs, y: Labels) -> None:
         targets, left = inputs.targets(y), list(inputs.blocks)
         rotations = [np.zeros((block.shape[1], self.components), np.float32) for block in left]
         for c in range(self.components):
@@ -40,7 +41,9 @@ class BlockPLS(Integrator):
         self.entry_, self.heads_ = rotations, []
         for block, rotation in zip(inputs.blocks, rotations, strict=True):
             head = np.linalg.lstsq(variates := block @ rotation, targets, rcond=1e-4)[0]
-            self.heads_.append(head * np.linalg.norm(variates @ head) / np.linalg.norm(targets))
+            self.heads_.append(
+                head * np.linalg.norm(variates @ head) / (np.linalg.norm(targets) + 1e-12)
+            )
 
     def _directions(self, blocks: list[Floats], targets: Floats) -> list[Floats]:
         """Alternate over the blocks until the class variate settles."""

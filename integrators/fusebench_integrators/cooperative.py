@@ -1,8 +1,8 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from fusebench import Inputs, Integrator, Range
-from fusebench.arrays import Floats, Ints
+from fusebench import ALL_KINDS, Inputs, Integrator, Range
+from fusebench.arrays import Floats, Labels
 from fusebench.kernels import ridge_solve
 
 
@@ -17,13 +17,14 @@ class Cooperative(Integrator):
     An `agreement` of 0 is early fusion, and 1 is late fusion.
     """
 
+    kinds = ALL_KINDS
     space = {"agreement": [0.0, 0.1, 0.25, 0.5, 1.0], "penalty": Range(0.1, 100.0, log=True)}
     budget = 10
 
     agreement: float = 0.25
     penalty: float = 3.0
 
-    def learn(self, inputs: Inputs, y: Ints) -> None:
+    def learn(self, inputs: Inputs, y: Labels) -> None:
         lengths = inputs.lengths()
         blocks = [block / length for block, length in zip(inputs.blocks, lengths, strict=True)]
         joined = np.hstack(blocks)

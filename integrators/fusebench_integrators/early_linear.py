@@ -1,16 +1,13 @@
-import warnings
-
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
-from fusebench import Inputs, Integrator, Range
-from fusebench.arrays import Floats, Ints
+from fusebench import ALL_KINDS, Inputs, Integrator, Range
+from fusebench.arrays import Floats, Labels
 
 
 class EarlyLinear(Integrator):
-    """Penalised logistic regression on the concatenation, with a tuned weight for each modality."""
+    """Logistic, linear or Cox regression on the concatenation, with each modality's own penalty."""
 
+    kinds = ALL_KINDS
     space = {"weight": Range(0.03, 30.0, log=True)}
     each_modality = ("weight",)
     budget = 15
@@ -18,13 +15,10 @@ class EarlyLinear(Integrator):
     weight: float = 1.0
     """The inverse of the modality's L2 penalty, once its rows have unit length."""
 
-    def learn(self, inputs: Inputs, y: Ints) -> None:
+    def learn(self, inputs: Inputs, y: Labels) -> None:
         gains = np.sqrt(self.by_modality("weight")) / inputs.lengths()
         joined = np.hstack([gain * block for gain, block in zip(gains, inputs.blocks, strict=True)])
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression().fit(joined, y)  # stopping short only adds shrinkage
-        weights = np.zeros((joined.shape[1], inputs.classes), np.float32)
-        weights[:, model.classes_[-len(model.coef_) :]] = model.coef_.T
+        weights, _ = inputs.response(y).regress(joined, penalty=1.0)
         self.entry_ = [gain * part for gain, part in zip(gains, inputs.split(weights), strict=True)]
 
     def infer(self, inputs: Inputs) -> Floats:

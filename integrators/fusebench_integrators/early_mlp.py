@@ -1,11 +1,13 @@
 import torch
 from torch import nn
 
-from fusebench import Batch, Neural, Output, Shape
+from fusebench import ALL_KINDS, Batch, Neural, Output, Shape
 
 
 class EarlyMLP(Neural):
     """A multilayer perceptron on the concatenated modalities."""
+
+    kinds = ALL_KINDS
 
     embedding: int = 8
 

@@ -1,12 +1,14 @@
 import torch
 from torch import nn
 
-from fusebench import Batch, Neural, Output, Shape
+from fusebench import ALL_KINDS, Batch, Neural, Output, Shape
 
 
 class HubTokens(Neural):
     """Stacking in which a few learned tokens attend over the modalities and the base models."""
 
+    kinds = ALL_KINDS
+    step_up = 2
     uses_bank = True
     budget = 4
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from fusebench import Inputs, Integrator, Range
-from fusebench.arrays import Floats, Ints
+from fusebench import ALL_KINDS, Inputs, Integrator, Range
+from fusebench.arrays import Floats, Labels
 from fusebench.kernels import anchors, kernel_ridge
 
 ANCHORS = 1000
@@ -10,6 +10,7 @@ ANCHORS = 1000
 class KernelFusion(Integrator):
     """Kernel ridge regression on a tuned, weighted sum of the modalities' RBF kernels."""
 
+    kinds = ALL_KINDS
     space = {"weight": Range(0.03, 30.0, log=True), "gamma": Range(0.1, 4.0, log=True)}
     each_modality = ("weight",)
     budget = 15
@@ -20,7 +21,7 @@ class KernelFusion(Integrator):
     gamma: float = 0.5
     """In units of the mean squared distance."""
 
-    def learn(self, inputs: Inputs, y: Ints) -> None:
+    def learn(self, inputs: Inputs, y: Labels) -> None:
         chosen = inputs.take(anchors(len(y), ANCHORS))
         self.blocks_, self.present_, self.lengths_ = chosen.blocks, chosen.present, inputs.lengths()
         self.dual_ = kernel_ridge(self.kernel(inputs), inputs.targets(y), penalty=1.0)

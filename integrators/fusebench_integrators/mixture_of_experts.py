@@ -1,11 +1,13 @@
 import torch
 from torch import Tensor, nn
 
-from fusebench import Batch, Neural, Output, Shape
+from fusebench import ALL_KINDS, Batch, Neural, Output, Shape
 
 
 class MixtureOfExperts(Neural):
     """An expert for each modality, and a gate that weighs them anew for each sample."""
+
+    kinds = ALL_KINDS
 
     def network(self, shape: Shape) -> nn.Module:
         return Network(shape, self)

@@ -2,11 +2,10 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression, Ridge
 
-from fusebench import InputError, Inputs, LateFusion, Pool
-from fusebench.arrays import Floats, Ints
+from fusebench import ALL_KINDS, InputError, Inputs, LateFusion, Pool
+from fusebench.arrays import Floats, Labels
+from fusebench.kernels import ridge_solve
 
 PATTERNS = 32
 """The commonest sets of modalities get weights of their own; others use those of the full set."""
@@ -18,6 +17,8 @@ class Stacking(LateFusion):
     `weights` gives each member one non-negative weight, shrunk towards equal ones. `logistic` and
     `ridge` give each member and class a free weight for every class.
     """
+
+    kinds = ALL_KINDS
 
     meta: Literal["weights", "logistic", "ridge"] = "weights"
     strength: float = 30.0
@@ -32,22 +33,21 @@ class Stacking(LateFusion):
         if self.meta not in ("weights", "logistic", "ridge"):
             raise InputError(f"`meta` is weights, logistic or ridge, not {self.meta!r}.")
 
-    def learn(self, inputs: Inputs, y: Ints) -> None:
+    def learn(self, inputs: Inputs, y: Labels) -> None:
         if self.meta == "weights":
             self._learn_weights(inputs, y)
             return
         flat = inputs.evidence.reshape(len(y), -1)
+        mean = flat.mean(axis=0)
         if self.meta == "ridge":
-            self.slopes_ = Ridge(3 * self.strength).fit(flat, inputs.targets(y)).coef_.T
+            flat = flat - mean
+            self.slopes_ = ridge_solve(flat.T @ flat, flat.T @ inputs.targets(y), 3 * self.strength)
             return
-        model = LogisticRegression(C=3 / self.strength, max_iter=1000).fit(flat, y)
-        self.slopes_ = np.zeros((flat.shape[1], inputs.classes))
-        self.offsets_ = np.full(inputs.classes, -np.inf)
-        self.offsets_[model.classes_] = 0
-        scored = model.classes_[-len(model.coef_) :]  # of two classes, only the second
-        self.slopes_[:, scored], self.offsets_[scored] = model.coef_.T, model.intercept_
+        response = inputs.response(y)
+        self.slopes_, intercepts = response.regress(flat - mean, self.strength / 3)
+        self.offsets_ = response.start[0] + intercepts - mean @ self.slopes_
 
-    def _learn_weights(self, inputs: Inputs, y: Ints) -> None:
+    def _learn_weights(self, inputs: Inputs, y: Labels) -> None:
         """One pool for each set of modalities that a sample may come with: where two modalities
         say the same, each must count for more in the other's absence."""
         seen, counts = np.unique(inputs.patterns, return_counts=True)
@@ -58,13 +58,16 @@ class Stacking(LateFusion):
             patterns |= {*bits, *whole - bits}  # each modality alone, and each left out
         self.pools_ = {}
         for pattern in patterns:
-            members, rows = bits[inputs.owners] & pattern > 0, inputs.patterns & pattern > 0
+            members = (bits[inputs.owners] & pattern) > 0
+            rows = (inputs.patterns & pattern) > 0
             if rows.any():
                 equal = np.full(members.sum(), 1 / members.sum())
-                pool = Pool.fit(inputs.evidence[rows][:, members], y[rows], equal, self.strength)
+                pool = Pool.fit(
+                    inputs.evidence[rows][:, members], y[rows], equal, self.strength, inputs.outcome
+                )
                 weights = np.zeros(len(members))
                 weights[members] = pool.weights
-                self.pools_[int(pattern)] = Pool(weights, pool.offsets)
+                self.pools_[int(pattern)] = Pool(weights, pool.offsets, inputs.outcome)
         self.whole_ = self.pools_[whole]
         self.weights_ = self.whole_.weights
 
@@ -75,7 +78,11 @@ class Stacking(LateFusion):
         evidence = inputs.evidence
         if self.meta != "weights":
             scores = evidence.reshape(len(inputs), -1) @ self.slopes_
-            return scores if self.meta == "ridge" else softmax(scores + self.offsets_, axis=1)
+            return (
+                scores
+                if self.meta == "ridge"
+                else inputs.outcome.predictions(scores + self.offsets_)
+            )
         probabilities = np.zeros((len(inputs), inputs.classes))
         for code in np.unique(inputs.patterns):
             rows = inputs.patterns == code

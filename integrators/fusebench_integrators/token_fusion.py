@@ -1,12 +1,14 @@
 import torch
 from torch import nn
 
-from fusebench import Batch, Neural, Output, Shape
+from fusebench import ALL_KINDS, Batch, Neural, Output, Shape
 
 
 class TokenFusion(Neural):
     """Full early fusion: one small transformer over patches of features from all modalities."""
 
+    kinds = ALL_KINDS
+    step_up = 3
     first_layer = False
     budget = 3
 

@@ -3,7 +3,7 @@ from itertools import combinations
 import torch
 from torch import Tensor, nn
 
-from fusebench import Batch, Neural, Output, Range, Shape
+from fusebench import ALL_KINDS, Batch, Neural, Output, Range, Shape
 
 TEMPERATURE = 0.2
 
@@ -11,6 +11,8 @@ TEMPERATURE = 0.2
 class TwoTower(Neural):
     """A projector for each modality, aligned by a contrastive loss, with a classifier on top."""
 
+    kinds = ALL_KINDS
+    step_up = 1
     space = {**Neural.space, "alignment": Range(0.01, 1.0, log=True)}
 
     embedding: int = 16

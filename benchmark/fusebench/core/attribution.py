@@ -1,35 +1,83 @@
-"""Contributions of features to class scores, summed up over held-out rows.
+"""Contributions of prepared columns to scores: for each row, and summed up over held-out rows.
 
-An attribution is a (features, 1 + classes) array. Its first column is the mean absolute
-contribution. The others give the direction: the mean contribution to each class of a value above
-the training mean. Attributions on the same scale can be weighted and added.
+A summary is a (columns, 1 + width) array. Its first column is the mean absolute contribution. The
+others give the direction: the mean contribution to each score of a value above the training mean.
+Summaries on the same scale can be weighted and added.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fusebench.arrays import Floats
-from fusebench.core.pooling import centred
+from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import column_chunks
 
 
-def summarise(z: Floats, contributions: Floats) -> Floats:
-    """From (classes, rows, features) contributions of the prepared values `z`."""
-    contributions = contributions - contributions.mean(axis=0)
-    size = np.abs(contributions).mean(axis=(0, 1))
-    return np.column_stack([size, np.einsum("nj,knj->jk", np.sign(z), contributions) / len(z)])
+@dataclass(frozen=True, eq=False)
+class Contributions:
+    """Those of some of a modality's columns. They are computed a chunk at a time."""
+
+    z: Floats
+    """(rows, columns): the prepared values of those columns."""
+    index: Ints
+    """Their places among all the modality's columns."""
+    width: int
+    of_chunk: Callable[[slice], Floats]
+    """From a slice of those columns to their (width, rows, columns) contributions."""
+
+    def values(self, columns: slice = slice(None)) -> Floats:
+        """(width, rows, columns). Among classes, only differences count."""
+        values = self.of_chunk(columns)
+        return values - values.mean(axis=0) if self.width > 1 else values
+
+    @cached_property
+    def summary(self) -> Floats:
+        summary = np.zeros((len(self.index), 1 + self.width), np.float32)
+        for columns in column_chunks(self.width * len(self.z), len(self.index)):
+            values, signs = self.values(columns), np.sign(self.z[:, columns])
+            summary[columns, 0] = np.abs(values).mean(axis=(0, 1))
+            summary[columns, 1:] = np.einsum("nj,knj->jk", signs, values) / len(self.z)
+        return summary
 
 
-def of_weights(z: Floats, weights: Floats) -> Floats:
+@dataclass(frozen=True, eq=False)
+class LinearContributions(Contributions):
+    weights: Floats
+
+    @cached_property
+    def summary(self) -> Floats:
+        """In one pass over the values, whatever the width."""
+        sizes = np.zeros(len(self.index), np.float32)
+        for columns in column_chunks(*self.z.shape):
+            sizes[columns] = np.abs(self.z[:, columns]).mean(axis=0)
+        weights = self.weights
+        if self.width > 1:
+            weights = weights - weights.mean(axis=1, keepdims=True)
+        signed = weights * sizes[:, None]
+        return np.column_stack([np.abs(signed).mean(axis=1), signed])
+
+
+def of_weights(z: Floats, weights: Floats) -> Contributions:
     """For the linear scores `z @ weights`."""
-    sizes = [np.abs(z[:, columns]).mean(axis=0) for columns in column_chunks(*z.shape)]
-    signed = centred(weights) * np.concatenate([np.zeros(0, z.dtype), *sizes])[:, None]
-    return np.column_stack([np.abs(signed).mean(axis=1), signed])
+    index = np.flatnonzero(weights.any(axis=1))
+    if len(index) < len(weights):
+        z, weights = z[:, index], weights[index]
+
+    def of_chunk(columns: slice) -> Floats:
+        return z[:, columns] * weights[columns].T[:, None]
+
+    return LinearContributions(z, index, weights.shape[1], of_chunk, weights)
 
 
-def of_slopes(z: Floats, classes: int, slopes: Callable[[slice], Floats]) -> Floats:
-    """For value times slope, where `slopes(columns)` is (classes, rows, columns)."""
-    chunks = column_chunks(classes * len(z), z.shape[1])
-    parts = [summarise(z[:, columns], z[:, columns] * slopes(columns)) for columns in chunks]
-    return np.concatenate(parts) if parts else np.zeros((0, 1 + classes))
+def of_slopes(z: Floats, width: int, slopes: Callable[[slice], Floats]) -> Contributions:
+    """For value times slope, where `slopes(columns)` is (width, rows, columns)."""
+    return Contributions(z, np.arange(z.shape[1]), width, lambda c: z[:, c] * slopes(c))
+
+
+def of_values(z: Floats, index: Ints, values: Floats) -> Contributions:
+    """For (width, rows, columns) `values` of the columns `index` of `z`."""
+    return Contributions(z[:, index], index, len(values), lambda columns: values[:, :, columns])

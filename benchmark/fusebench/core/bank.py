@@ -10,10 +10,13 @@ import numpy as np
 
 from fusebench.arrays import Floats, Ints
 from fusebench.core import attribution
+from fusebench.core.attribution import Contributions
+from fusebench.core.confounds import ConfoundBasis
 from fusebench.core.learner import DistanceLearner, Learner, LinearLearner
-from fusebench.core.pooling import Calibration, logits, prior, softmax
+from fusebench.core.pooling import Calibration
 from fusebench.core.readers import Columns, Distances, Projection, Reader
-from fusebench.core.tuning import Search, tune
+from fusebench.core.response import widened
+from fusebench.core.tuning import Search, Validation, tune
 from fusebench.core.view import Reads, SplitData, View
 
 
@@ -24,47 +27,41 @@ class Member:
     modality: str
     learner: str
     model: Learner | None
-    """`None` where the modality's training rows hold fewer than two classes."""
+    """`None` where nothing could be learnt from the modality's training rows."""
     reader: Reader
     seen: Ints
-    """The classes that the model was trained on."""
+    """The columns that the model scores: for classes, those that it was trained on."""
     calibration: Calibration
     prior: Floats
-    """Its typical vote, the mean of its out-of-fold log-odds. Evidence is measured from here, so
+    """Its typical vote, from the mean of its out-of-fold scores. Evidence is measured from here, so
     that on average a vote says no more than its absence does."""
+    confounds: ConfoundBasis | None = None
 
     @property
     def name(self) -> str:
         return f"{self.modality}/{self.learner}"
 
-    def predict(self, z: Floats, rows: Floats) -> Floats:
+    def predict(self, z: Floats, rows: Floats, basis: Floats | None = None) -> Floats:
+        """(rows of `z`, width). `basis` is what its `confounds` give for those samples."""
         if self.model is None or not len(z):
             return np.tile(self.prior, (len(z), 1))
         scores = self.model.scores(self.reader(z, rows))
-        return self.calibration(_widen(scores, self.seen, len(self.prior)))
+        return self.calibration(widened(scores, self.seen, len(self.prior)), basis)
 
-    def explain(self, z: Floats, rows: Floats) -> Floats:
-        """The attribution of its calibrated log-odds, so that members share a scale."""
+    def contributions(self, z: Floats, rows: Floats) -> Contributions:
+        """To its scores for `seen`. Times the calibration's slope, members share a scale."""
         model, reader = self.model, self.reader
-        whole = np.zeros((z.shape[1], 1 + len(self.prior)), np.float32)
-        if model is None or not len(z):
-            return whole
-        index: Ints = np.arange(z.shape[1])
+        assert model is not None
         if isinstance(reader, Projection):
-            own = attribution.of_weights(z, reader.weights)
-        elif isinstance(reader, Distances):
-            assert isinstance(model, DistanceLearner)
-            pull = (2 / reader.unit * model.slopes(reader(z, rows))).astype(np.float32)
-            total, anchors = pull.sum(axis=2, keepdims=True), reader.anchor_rows(rows)
-            own = attribution.of_slopes(
-                z, len(pull), lambda c: total * z[:, c] - pull @ anchors[:, c]
-            )
-        else:
-            assert isinstance(reader, Columns)
-            index = reader.index
-            own = attribution.summarise(z[:, index], model.contributions(z[:, index]))
-        whole[np.ix_(index, np.r_[0, self.seen + 1])] = self.calibration.slope * own
-        return whole
+            return attribution.of_weights(z, reader.weights)
+        if isinstance(reader, Columns):
+            return attribution.of_values(z, reader.index, model.contributions(z[:, reader.index]))
+        if not isinstance(reader, Distances):
+            raise NotImplementedError("a learner that reads components must be a LinearLearner")
+        assert isinstance(model, DistanceLearner)
+        pull = (2 / reader.unit * model.slopes(reader(z, rows))).astype(np.float32)
+        total, anchors = pull.sum(axis=2, keepdims=True), reader.anchor_rows(rows)
+        return attribution.of_slopes(z, len(pull), lambda c: total * z[:, c] - pull @ anchors[:, c])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,63 +70,57 @@ class MemberFit:
 
     member: Member
     oof: Floats
-    """Out-of-fold probabilities of the training rows that have the modality."""
+    """Out-of-fold predictions of the training rows that have the modality."""
     search: Search
     seconds: float
 
 
 def fit_member(
-    modality: str,
     name: str,
     learner: Learner,
     inner: Sequence[View],
     whole: View,
-    classes: int,
-    trials: int,
+    validation: Validation,
+    confounds: ConfoundBasis | None,
 ) -> MemberFit:
+    """`inner` are the views of the inner splits, and `whole` trains on all of the fold's rows."""
     started = process_time()
-    base = prior(whole.y, classes)
-    oof = np.tile(base, (len(whole.y), 1))
-    seen = np.unique(whole.y)
-    if len(seen) < 2 or not whole.prepared.values.size:
+    modality, outcome, y = whole.prepared.preparation.modality, validation.outcome, whole.response.y
+    prior = outcome.prior(y)
+    oof = np.tile(prior, (len(y), 1))
+    response, seen = whole.response.narrowed
+    if not outcome.can_learn(y) or not whole.prepared.values.size:
         nothing = Columns(np.arange(0), whole.prepared.values.shape[1])
-        member = Member(modality, name, None, nothing, seen, Calibration(0, np.log(base)), base)
+        member = Member(
+            modality, name, None, nothing, seen, Calibration.constant(outcome, y), prior
+        )
         return MemberFit(member, oof, Search({}, 0, ()), 0.0)
 
-    readings: dict[int, tuple[tuple[Reads, int | None], SplitData]] = {}
+    latest: dict[int, tuple[tuple[Reads, int | None], SplitData]] = {}
 
     def attempt(model: Learner, split: int) -> Floats:
         view, wanted = inner[split], (model.reads, model.top)
-        known, y = np.unique(view.y, return_inverse=True)
-        if len(known) < 2 or not len(view.held):
-            return np.zeros((len(view.held), classes))
-        if split not in readings or readings[split][0] != wanted:
-            readings[split] = wanted, view.read(*wanted)
-        train, held, _ = readings[split][1]
-        return _widen(model.fit(train, y).scores(held), known, classes)
+        if not len(view.held) or not outcome.can_learn(view.response.y):
+            return np.zeros((len(view.held), outcome.width))
+        if split not in latest or latest[split][0] != wanted:
+            latest[split] = wanted, view.read(*wanted)
+        train, held, _ = latest[split][1]
+        own, columns = view.response.narrowed
+        model.learn(train, own)
+        return widened(np.reshape(model.scores(held), (len(held), -1)), columns, outcome.width)
 
-    labels = [whole.y[view.held] for view in inner]
-    best, search = tune(learner, attempt, labels, calibrate=True, trials=trials, seed=learner.seed)
-    oof[np.concatenate([view.held for view in inner])] = best.probabilities
-    readings.clear()
+    best, search = tune(learner, attempt, validation)
+    oof[np.concatenate([view.held for view in inner])] = best.predictions
+    latest.clear()
 
     model = learner.having(**best.params)
     train, _, reader = whole.read(model.reads, model.top)
-    model.fit(train, np.searchsorted(seen, whole.y))
+    model.learn(train, response)
     if isinstance(model, LinearLearner):  # as weights on real features it needs no training rows
         assert not isinstance(reader, Distances)
         reader = Projection(reader.back(model.weights_, whole.prepared.values))
-        model.weights_ = np.eye(len(seen))
+        model = model.having(weights_=np.eye(len(seen)))
     assert best.calibration is not None
-    typical = softmax(logits(oof).mean(axis=0))
-    member = Member(modality, name, model, reader, seen, best.calibration, typical)
+    typical = outcome.predictions(outcome.scores(oof).mean(axis=0))
+    member = Member(modality, name, model, reader, seen, best.calibration, typical, confounds)
     return MemberFit(member, oof, search, process_time() - started)
-
-
-def _widen(scores: Floats, seen: Ints, classes: int) -> Floats:
-    """Scores for all classes: one that training never saw gets the lowest of each row."""
-    if len(seen) == classes:
-        return scores
-    wide = np.repeat(scores.min(axis=1, keepdims=True), classes, axis=1)
-    wide[:, seen] = scores
-    return wide

@@ -1,43 +1,70 @@
-"""A fitted integrator's attributions on held-out samples, in the original features."""
+"""What a fitted integrator's scores rest on, in the original features."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusebench.arrays import Floats
+from fusebench.arrays import Floats, Ints
 from fusebench.core import attribution
+from fusebench.core.attribution import Contributions
+from fusebench.core.fitted import FittedIntegrator
 from fusebench.core.inputs import Inputs
-from fusebench.core.integrator import Integrator
-from fusebench.core.pooling import centred, logits
+from fusebench.core.new_rows import NewRows
 from fusebench.core.preparation import Scaler
 from fusebench.core.readers import Columns, Distances, Projection
-from fusebench.data.samples import Samples
 
 
-def explain(model: Integrator, samples: Samples) -> dict[str, Floats]:
-    """For each modality, an attribution of the calibrated log-odds (see `attribution`).
+class Part(NamedTuple):
+    """One route from a modality to the scores: a base model, or the method's own block."""
 
-    It is a mean over all `samples`, so a modality counts for nothing where it is absent.
+    modality: str
+    weight: float
+    scored: Ints
+    """The columns of the scores to which it contributes."""
+    contributions: Contributions
+
+
+def can_explain(model: FittedIntegrator) -> bool:
+    """A method that prepares the table itself is a black box."""
+    return model.layout is None
+
+
+def explain(model: FittedIntegrator, new: NewRows) -> dict[str, Floats]:
+    """For each modality, a (features, 1 + width) summary for the calibrated scores.
+
+    It is a mean over all the samples, so a modality counts for nothing where it is absent.
     """
-    inputs = model.inputs(samples)
     columns = {
-        name: np.zeros((len(preparation.offset), 1 + inputs.classes), np.float32)
-        for name, preparation in model.preparations_.items()
+        name: np.zeros((len(preparation.offset), 1 + model.outcome.width), np.float32)
+        for name, preparation in model.preparations.items()
     }
-    for member, weight in zip(model.members_, member_weights(model, inputs), strict=True):
-        if weight > 1e-6:
-            own = partial(member.explain, *model.prepared(samples, member.modality))
-            columns[member.modality] += weight * samples.memo(("explained", member), own)
-    if model.readers_:
-        for name, direct in _through_blocks(model, samples, inputs).items():
-            columns[name] += direct
+    for part in _parts(model, new):
+        cells = np.ix_(part.contributions.index, np.r_[0, part.scored + 1])
+        columns[part.modality][cells] += part.weight * part.contributions.summary
+    shares = new.samples.present(model.modalities).mean(axis=0, dtype=np.float32)
     return {
-        name: _by_feature(preparation.scaler, columns[name] * np.float32(share))
-        for (name, preparation), share in zip(
-            model.preparations_.items(), inputs.present.mean(axis=0), strict=True
-        )
+        name: _by_feature(preparation.scaler, columns[name] * share)
+        for (name, preparation), share in zip(model.preparations.items(), shares, strict=True)
     }
+
+
+def contributions(model: FittedIntegrator, new: NewRows) -> dict[str, Floats]:
+    """For each modality, (samples, features, width): what each feature adds to the calibrated
+    scores of each sample. It is zero where the sample lacks the modality."""
+    found = {
+        name: np.zeros(
+            (len(new), len(preparation.scaler.features), model.outcome.width), np.float32
+        )
+        for name, preparation in model.preparations.items()
+    }
+    for part in _parts(model, new):
+        rows = np.flatnonzero(new.samples.present([part.modality]))
+        features = model.preparations[part.modality].scaler.source[part.contributions.index]
+        values = part.weight * part.contributions.values().transpose(1, 2, 0)
+        np.add.at(found[part.modality], np.ix_(rows, features, part.scored), values)
+    return found
 
 
 def _by_feature(scaler: Scaler, columns: Floats) -> Floats:
@@ -50,55 +77,70 @@ def _by_feature(scaler: Scaler, columns: Floats) -> Floats:
     return found
 
 
-def member_weights(model: Integrator, inputs: Inputs) -> Floats:
+def _parts(model: FittedIntegrator, new: NewRows) -> Iterator[Part]:
+    if not model.learnt:
+        return
+    inputs = model.inputs(new)
+    weights = member_weights(model, inputs) * inputs.voted.any(axis=0)
+    for member, weight in zip(model.members, weights, strict=True):
+        if weight > 1e-6 and member.model:
+            name = member.modality
+            own = new.contributions(member, model.preparations[name], model.training_rows(name))
+            yield Part(name, weight * member.calibration.slope, member.seen, own)
+    if model.readers:
+        for name, own in _through_blocks(model, new, inputs):
+            yield Part(name, 1.0, np.arange(model.outcome.width), own)
+
+
+def member_weights(model: FittedIntegrator, inputs: Inputs) -> Floats:
     """Each base model's part in the ensemble: the method's own weights, or else how far the
-    log-odds move when the member is silenced, as a share of the member's own."""
-    if hasattr(model, "weights_") and np.shape(model.weights_) == inputs.owners.shape:
-        return np.asarray(model.weights_)
-    whole, weights = logits(model.probabilities(inputs)), []
+    scores move when the member is silenced, as a share of the member's own evidence."""
+    declared = getattr(model.method, "weights_", ())
+    if not model.members:
+        return np.zeros(0)
+    if np.shape(declared) == inputs.owners.shape:
+        return np.asarray(declared)
+    whole, weights = model.scores(inputs), []
     for member, prior in enumerate(inputs.priors):
         votes = inputs.votes.copy()
         votes[:, member] = prior
-        silenced = Inputs(inputs.present, inputs.blocks, votes, inputs.priors, inputs.owners)
-        moved = np.abs(whole - logits(model.probabilities(silenced))).mean()
+        moved = np.abs(whole - model.scores(replace(inputs, votes=votes))).mean()
         weights.append(moved / max(np.abs(inputs.evidence[:, member]).mean(), 1e-9))
     return np.array(weights)
 
 
-def _through_blocks(model: Integrator, samples: Samples, inputs: Inputs) -> dict[str, Floats]:
+def _through_blocks(
+    model: FittedIntegrator, new: NewRows, inputs: Inputs
+) -> Iterator[tuple[str, Contributions]]:
     """Integrated Gradients for a method that gives its `slopes`; else its best linear stand-in."""
-    method: Any = model.model_
+    method: Any = model.method
     slopes = method.slopes(inputs) if hasattr(method, "slopes") else None
-    gain = model.calibration_.slope if model.calibration_ else 1.0
-    found = {}
-    for m, (name, reader) in enumerate(model.readers_.items()):
-        z, rows = model.prepared(samples, name)
+    gain = model.calibration.slope if model.calibration else 1.0
+    for m, (name, reader) in enumerate(model.readers.items()):
+        z, rows = new.prepared(model.preparations[name]), model.training_rows(name)
         if not len(z):
             continue
         assert not isinstance(reader, Distances)
         if slopes is None:
-            found[name] = attribution.of_weights(
-                z, reader.back(_linear_stand_in(model, inputs, m), rows)
-            )
+            weights = reader.back(_linear_stand_in(model, inputs, m), rows)
+            yield name, attribution.of_weights(z, weights)
             continue
         own = gain * slopes[m][:, inputs.present[:, m]]
         if isinstance(reader, Columns):
-            found[name] = np.zeros((z.shape[1], 1 + inputs.classes))
-            found[name][reader.index] = attribution.summarise(
-                z[:, reader.index], z[:, reader.index] * own
-            )
+            yield name, attribution.of_values(z, reader.index, z[:, reader.index] * own)
+        elif isinstance(reader, Projection):
+            yield name, _through_map(z, own, reader.weights)
         else:
-            weights = (
-                reader.weights
-                if isinstance(reader, Projection)
-                else reader.back(np.eye(own.shape[2]), rows)
-            )
-            found[name] = attribution.of_slopes(z, len(own), lambda c: own @ weights[c].T)  # noqa: B023
-    return found
+            yield name, _through_map(z, own, reader.back(np.eye(own.shape[2]), rows))
 
 
-def _linear_stand_in(model: Integrator, inputs: Inputs, m: int) -> Floats:
-    """(block columns, classes): the log-odds' mean slope along each column of block `m`.
+def _through_map(z: Floats, slopes: Floats, weights: Floats) -> Contributions:
+    """`slopes` are (width, rows, block columns), for the block `z @ weights`."""
+    return attribution.of_slopes(z, len(slopes), lambda columns: slopes @ weights[columns].T)
+
+
+def _linear_stand_in(model: FittedIntegrator, inputs: Inputs, m: int) -> Floats:
+    """(block columns, width): the scores' mean slope along each column of block `m`.
 
     It nudges the held-out rows in random directions and regresses the changes on the nudges: exact
     for a linear method, at a cost that does not grow with the features behind the block.
@@ -107,15 +149,12 @@ def _linear_stand_in(model: Integrator, inputs: Inputs, m: int) -> Floats:
     width = inputs.blocks[m].shape[1]
     rows = np.resize(np.flatnonzero(inputs.present[:, m]), max(4 * width, 256))
     base = inputs.take(rows)
-    nudges = (
-        0.1
-        * max(float(inputs.blocks[m].std()), 1e-3)
-        * rng.standard_normal((len(rows), width), np.float32)
-    )
+    size = 0.1 * max(float(inputs.blocks[m].std()), 1e-3)
+    nudges = size * rng.standard_normal((len(rows), width), np.float32)
 
     def moved(sign: int) -> Floats:
-        blocks = tuple(b + sign * nudges if i == m else b for i, b in enumerate(base.blocks))
-        nudged = Inputs(base.present, blocks, base.votes, base.priors, base.owners)
-        return centred(np.log(model.probabilities(nudged) + 1e-300))
+        blocks = list(base.blocks)
+        blocks[m] = blocks[m] + sign * nudges
+        return model.scores(replace(base, blocks=tuple(blocks)))
 
     return np.linalg.solve(nudges.T @ nudges, nudges.T @ (moved(1) - moved(-1)) / 2)

@@ -7,18 +7,40 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fusebench.arrays import Floats, Ints
+from fusebench.arrays import Floats, Ints, Labels
 from fusebench.core.bank import MemberFit, fit_member
-from fusebench.core.inputs import Inputs
+from fusebench.core.confounds import ConfoundBasis, confound_scores
 from fusebench.core.learner import Learner
+from fusebench.core.new_rows import NewRows
 from fusebench.core.preparation import Preparation
-from fusebench.core.readers import Reader
+from fusebench.core.response import Response
 from fusebench.core.seeds import derive
 from fusebench.core.splits import Split, stratified
-from fusebench.core.view import Prepared, Reads, View
+from fusebench.core.tuning import Validation
+from fusebench.core.view import Prepared, View
 from fusebench.data.samples import Samples
+from fusebench.outcomes import Outcome
 
-Labelled = tuple[Inputs, Ints]
+Confounds = tuple[str, ...]
+
+
+@dataclass(eq=False)
+class UnlabelledWork:
+    """What a fold has computed without reading a label."""
+
+    prepared: dict[str, Prepared] = field(default_factory=dict)
+    bases: dict[Confounds, tuple[ConfoundBasis, Floats]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class LabelledWork:
+    """What a fold has computed from its labels. A split is a number, or `None` for all rows."""
+
+    inner: list[Split] | None = None
+    offsets: dict[tuple[Confounds, int | None], Floats] = field(default_factory=dict)
+    views: dict[tuple[str, int | None], View] = field(default_factory=dict)
+    members: dict[tuple[str, str], MemberFit] = field(default_factory=dict)
+    """The bank: base models by modality and learner."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +48,18 @@ class Fold:
     """It holds no test row, so nothing that is fitted on it can leak."""
 
     samples: Samples
-    y: Ints
-    classes: int
+    y: Labels
+    outcome: Outcome
     learners: Mapping[str, Mapping[str, Learner]]
     """The modalities in use, each with its base learners by name."""
     groups: Ints | None = None
     inner_folds: int = 5
     trials: int = 20
     seed: int = 0
-    entries: dict[tuple[str, str], MemberFit] = field(default_factory=dict)
-    """The bank: base models fitted so far, by modality and learner."""
-    _prepared: dict[str, Prepared] = field(default_factory=dict)
+    unlabelled: NewRows | None = None
+    """Samples without a label that share no group with a test row."""
+    shared: UnlabelledWork = field(default_factory=UnlabelledWork)
+    work: LabelledWork = field(default_factory=LabelledWork)
 
     @property
     def modalities(self) -> tuple[str, ...]:
@@ -46,81 +69,95 @@ class Fold:
         """The same rows, splits and bank, for some of the modalities."""
         return replace(self, learners={name: self.learners[name] for name in modalities})
 
-    def relabelled(self, y: Ints) -> Fold:
-        """The same rows with other labels. Only the preparation, which reads none, is shared."""
-        return replace(self, samples=self.samples[:], y=y, entries={})
+    def relabelled(self, y: Labels) -> Fold:
+        """The same rows with other labels. Only work that read no label is shared."""
+        return replace(self, y=y, work=LabelledWork())
 
     @property
     def inner(self) -> list[Split]:
-        def split() -> list[Split]:
-            seed = derive(self.seed, "inner")
-            return stratified(self.y, self.samples.present(), self.groups, self.inner_folds, seed)
-
-        return self.samples.memo("inner", split)
-
-    def prepared(self, modality: str) -> Prepared:
-        if modality not in self._prepared:
-            self._prepared[modality] = prepared = Prepared(*Preparation.fit(self.samples, modality))
-            self.samples.memo(prepared.preparation, lambda: prepared.values)
-        return self._prepared[modality]
+        if self.work.inner is None:
+            strata, seed = self.outcome.strata(self.y), derive(self.seed, "inner")
+            present = self.samples.present()
+            self.work.inner = stratified(strata, present, self.groups, self.inner_folds, seed)
+        return self.work.inner
 
     def split(self, number: int | None) -> Split:
         """An inner split, or with `None` all rows for training."""
         return Split(np.arange(len(self.y)), np.arange(0)) if number is None else self.inner[number]
 
-    def view(self, modality: str, number: int | None) -> View:
-        def build() -> View:
-            train, held = (self._positions(modality, rows) for rows in self.split(number))
-            y = self.y[self.samples.modalities[modality].present]
-            return View(self.prepared(modality), train, held, y[train])
-
-        return self.samples.memo(("view", modality, number), build)
-
-    def entry(self, modality: str, learner: str) -> MemberFit:
-        if (modality, learner) not in self.entries:
-            self.entries[modality, learner] = fit_member(
-                modality,
-                learner,
-                self.learners[modality][learner].having(seed=derive(self.seed, modality, learner)),
-                [self.view(modality, number) for number in range(len(self.inner))],
-                self.view(modality, None),
-                self.classes,
-                self.trials,
-            )
-        return self.entries[modality, learner]
-
-    def bank(self) -> list[MemberFit]:
-        return [self.entry(m, name) for m, learners in self.learners.items() for name in learners]
-
     def usable(self, rows: Ints) -> Ints:
         """Those of `rows` that have any of the modalities in use."""
         return rows[self.samples.present(self.modalities)[rows].any(axis=1)]
 
-    def show(
-        self, number: int | None, reads: Reads | None, top: int | None, votes: bool
-    ) -> tuple[Labelled, Labelled, dict[str, Reader]]:
-        """The training and the held-out side of a split, and how to read new rows likewise."""
-        present, bank = self.samples.present(self.modalities), self.bank() if votes else []
-        readings = (
-            {m: self.view(m, number).read(reads, top) for m in self.modalities} if reads else {}
-        )
-
-        def side(rows: Ints, blocks: list[Floats]) -> Labelled:
-            rows = self.usable(rows)
-            oof = [entry.oof[self._positions(entry.member.modality, rows)] for entry in bank]
-            members = [entry.member for entry in bank]
-            return Inputs.assemble(
-                self.modalities, present[rows], blocks, members, oof, self.classes
-            ), self.y[rows]
-
-        train, held = self.split(number)
-        return (
-            side(train, [reading.train for reading in readings.values()]),
-            side(held, [reading.held for reading in readings.values()]),
-            {name: reading.reader for name, reading in readings.items()},
-        )
-
-    def _positions(self, modality: str, rows: Ints) -> Ints:
+    def positions(self, modality: str, rows: Ints) -> Ints:
         """Where those of `rows` that have a modality stand among all that have it."""
         present = self.samples.modalities[modality].present
         return (np.cumsum(present) - 1)[rows[present[rows]]]
+
+    def prepared(self, modality: str) -> Prepared:
+        if modality not in self.shared.prepared:
+            self.shared.prepared[modality] = Prepared(*Preparation.fit(self.samples, modality))
+        return self.shared.prepared[modality]
+
+    def own_rows(self) -> NewRows:
+        """The training samples as samples to predict, with the values that are prepared already."""
+        ready = {own.preparation: own.values for own in self.shared.prepared.values()}
+        return NewRows(self.samples, ready)
+
+    @property
+    def confounds(self) -> Confounds:
+        """Those that are removed from every modality in use."""
+        first, *others = (self.samples.modalities[name].confounds for name in self.modalities)
+        return tuple(name for name in first if all(name in other for other in others))
+
+    def confound_basis(self) -> ConfoundBasis | None:
+        return self._basis()[0] if self.confounds else None
+
+    def _basis(self) -> tuple[ConfoundBasis, Floats]:
+        names = self.confounds
+        if names not in self.shared.bases:
+            basis = ConfoundBasis.fit(self.samples, names)
+            self.shared.bases[names] = basis, basis(self.samples)
+        return self.shared.bases[names]
+
+    def response(self, rows: Ints, number: int | None) -> Response:
+        """The labels of `rows`, with offsets that are fitted on the training side of a split."""
+        key, train = (self.confounds, number), self.split(number).train
+        if not self.confounds or not self.outcome.can_learn(self.y[train]):
+            return Response(self.outcome, self.y[rows])
+        if key not in self.work.offsets:
+            self.work.offsets[key] = confound_scores(self.outcome, self._basis()[1], self.y, train)
+        return Response(self.outcome, self.y[rows], self.work.offsets[key][rows])
+
+    def validation(self) -> Validation:
+        """The held-out sides of the inner splits, on which settings are chosen."""
+        held = [self.usable(split.held) for split in self.inner]
+        bases = [self._basis()[1][rows] for rows in held] if self.confounds else None
+        return Validation(self.outcome, [self.y[rows] for rows in held], bases, self.trials)
+
+    def view(self, modality: str, number: int | None) -> View:
+        if (modality, number) not in self.work.views:
+            alone, (train, held) = self.only([modality]), self.split(number)
+            self.work.views[modality, number] = View(
+                self.prepared(modality),
+                self.positions(modality, train),
+                self.positions(modality, held),
+                alone.response(alone.usable(train), number),
+            )
+        return self.work.views[modality, number]
+
+    def member(self, modality: str, learner: str) -> MemberFit:
+        if (modality, learner) not in self.work.members:
+            alone = self.only([modality])
+            self.work.members[modality, learner] = fit_member(
+                learner,
+                self.learners[modality][learner].having(seed=derive(self.seed, modality, learner)),
+                [self.view(modality, number) for number in range(len(self.inner))],
+                self.view(modality, None),
+                alone.validation(),
+                alone.confound_basis(),
+            )
+        return self.work.members[modality, learner]
+
+    def bank(self) -> list[MemberFit]:
+        return [self.member(m, name) for m, learners in self.learners.items() for name in learners]

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from fusebench.arrays import Bools, Floats, Ints
+from fusebench.arrays import Bools, Floats, Ints, Labels, Texts
 from fusebench.core.bank import Member
-from fusebench.core.learner import centred_indicators
-from fusebench.core.pooling import logits
+from fusebench.core.response import Response
+from fusebench.outcomes import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,33 +23,43 @@ class Inputs:
     blocks: tuple[Floats, ...]
     """For each modality, centred (samples, columns), zero where absent. Empty unless it `reads`."""
     votes: Floats
-    """(samples, members, classes): the base models' probabilities, out of fold in training.
+    """(samples, members, width): the base models' predictions, out of fold in training.
 
     A member that lacks its modality votes its prior. There are no members unless `uses_bank`.
     """
     priors: Floats
-    """(members, classes): each member's typical vote."""
+    """(members, width): each member's typical vote."""
     owners: Ints
     """(members,): each member's modality, as a column of `present`."""
+    outcome: Outcome
+    features: tuple[Texts, ...] = ()
+    """For each block of screened features, the name of the feature behind each column."""
+    table: pd.DataFrame | None = None
+    """For a method that reads `"table"`: all the features, as they were read."""
+    offsets: Floats | None = None
+    """In training, (samples, width): the scores of the removed confounds. See `Response`."""
+    unlabelled: Inputs | None = None
+    """In training, for a method that `uses_unlabelled`: samples without a label or any votes."""
 
     @classmethod
     def assemble(
         cls,
+        outcome: Outcome,
         modalities: Sequence[str],
         present: Bools,
         blocks: Sequence[Floats],
         members: Sequence[Member],
         votes: Sequence[Floats],
-        classes: int,
+        **optional: Any,
     ) -> Inputs:
         """From `blocks` and `votes` that have rows only for the samples with their modality."""
         owners = np.array([modalities.index(member.modality) for member in members], int)
-        priors = np.array([member.prior for member in members]).reshape(-1, classes)
-        table = np.empty((len(present), len(members), classes))
+        priors = np.array([member.prior for member in members]).reshape(-1, outcome.width)
+        all_votes = np.tile(priors, (len(present), 1, 1))
         for j, vote in enumerate(votes):
-            table[:, j] = _spread(vote, present[:, owners[j]], priors[j])
+            all_votes[present[:, owners[j]], j] = vote
         whole = tuple(_spread(block, present[:, m]) for m, block in enumerate(blocks))
-        return cls(present, whole, table, priors, owners)
+        return cls(present, whole, all_votes, priors, owners, outcome, **optional)
 
     def __post_init__(self) -> None:
         for shared in (self.present, *self.blocks, self.votes, self.priors):
@@ -58,7 +70,8 @@ class Inputs:
 
     @property
     def classes(self) -> int:
-        return int(self.votes.shape[2])
+        """The columns of a prediction: one for each class, or one for a quantity or survival."""
+        return self.outcome.width
 
     @cached_property
     def patterns(self) -> Ints:
@@ -72,14 +85,18 @@ class Inputs:
 
     @cached_property
     def evidence(self) -> Floats:
-        """The votes as log-odds less the member's prior: zero where it could not vote."""
-        evidence = logits(self.votes) - logits(self.priors)
+        """The votes as scores, such as log-odds, less the member's prior: zero if it is absent."""
+        evidence = self.outcome.scores(self.votes) - self.outcome.scores(self.priors)
         evidence.flags.writeable = False
         return evidence
 
-    def targets(self, y: Ints) -> Floats:
-        """(samples, classes): centred class indicators, for a method that regresses."""
-        return centred_indicators(y, self.classes)
+    def response(self, y: Labels) -> Response:
+        return Response(self.outcome, y, self.offsets)
+
+    def targets(self, y: Labels) -> Floats:
+        """(samples, width), for a method that regresses: centred class indicators, z-scores or
+        martingale residuals, less what the removed confounds predict."""
+        return self.response(y).targets
 
     def lengths(self) -> Floats:
         """For each block, the root mean square length of a row: divide by it to even them out."""
@@ -97,20 +114,27 @@ class Inputs:
         return np.einsum("nm,nmk->nk", shares, self.votes)
 
     def take(self, rows: Ints | Bools) -> Inputs:
-        blocks = tuple(block[rows] for block in self.blocks)
-        return replace(self, present=self.present[rows], blocks=blocks, votes=self.votes[rows])
+        return replace(
+            self,
+            present=self.present[rows],
+            blocks=tuple(block[rows] for block in self.blocks),
+            votes=self.votes[rows],
+            table=None if self.table is None else self.table.iloc[rows],
+            offsets=None if self.offsets is None else self.offsets[rows],
+        )
 
     def through(self, maps: Sequence[Floats] | None) -> Inputs:
         """With each block multiplied by its matrix."""
         if maps is None:
             return self
-        return replace(self, blocks=tuple(b @ m for b, m in zip(self.blocks, maps, strict=True)))
+        blocks = tuple(block @ matrix for block, matrix in zip(self.blocks, maps, strict=True))
+        return replace(self, blocks=blocks, features=tuple(names[:0] for names in self.features))
 
 
-def _spread(values: Floats, present: Bools, fill: Floats | float = 0) -> Floats:
-    """The rows of the samples that have a modality, among `fill` for those that lack it."""
+def _spread(values: Floats, present: Bools) -> Floats:
+    """The rows of the samples that have a modality, among zeros for those that lack it."""
     if present.all():
         return values
-    whole = np.full((len(present), values.shape[1]), fill, values.dtype)
+    whole = np.zeros((len(present), values.shape[1]), values.dtype)
     whole[present] = values
     return whole

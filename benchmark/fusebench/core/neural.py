@@ -10,14 +10,13 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 from torch.optim.adam import adam
 
-from fusebench.arrays import Floats, Ints
+from fusebench.arrays import Floats, Labels
+from fusebench.core.devices import DEVICES, usable_device
 from fusebench.core.inputs import Inputs
 from fusebench.core.integrator import Integrator
 from fusebench.core.tunable import Range
-from fusebench.errors import InputError
 from fusebench.kernels import ridge_solve
 
 PATIENCE = 20
@@ -106,14 +105,9 @@ class Neural(Integrator):
         return "features" if self.full_width or self.top else "components"
 
     def check(self) -> None:
-        if self.device not in ("auto", "cpu", "cuda"):
-            raise InputError(f"`device` is auto, cpu or cuda, not {self.device!r}.")
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError(
-                "`device: cuda` was asked for, but PyTorch sees no GPU. Use auto or cpu."
-            )
+        self.require_one_of("device", DEVICES)
 
-    def rehearse(self, inputs: Inputs, y: Ints, held: Inputs, held_y: Ints) -> None:
+    def rehearse(self, inputs: Inputs, y: Labels, held: Inputs, held_y: Labels) -> None:
         self._train(inputs, y, self.epochs, (held, held_y))
 
     def recall(self, rehearsals: Sequence[Self]) -> None:
@@ -122,7 +116,7 @@ class Neural(Integrator):
         best = [curve[:, 1].argmin() + 1 for curve in self.curves_]
         self.epochs_ = int(np.median(best)) if best else self.epochs
 
-    def learn(self, inputs: Inputs, y: Ints) -> None:
+    def learn(self, inputs: Inputs, y: Labels) -> None:
         self._train(inputs, y, getattr(self, "epochs_", self.epochs), None)
 
     def infer(self, inputs: Inputs) -> Floats:
@@ -151,9 +145,9 @@ class Neural(Integrator):
         return [total.numpy() for total in totals]
 
     def _train(
-        self, inputs: Inputs, y: Ints, epochs: int, watch: tuple[Inputs, Ints] | None
+        self, inputs: Inputs, y: Labels, epochs: int, watch: tuple[Inputs, Labels] | None
     ) -> None:
-        device = "cuda" if self.device != "cpu" and torch.cuda.is_available() else "cpu"
+        device = usable_device(self.device)
         widths = [self.width if self.first_layer else b.shape[1] for b in inputs.blocks]
         self.shape_ = (tuple(widths), len(inputs.owners), inputs.classes)
         # A column of a row space packs many features, so each block is brought to unit variance.
@@ -164,16 +158,17 @@ class Neural(Integrator):
             else gain
             for m, gain in enumerate(gains)
         ]
-        with torch.random.fork_rng(devices=[] if device == "cpu" else None):
-            torch.manual_seed(self.seed)
+        with torch.random.fork_rng(
+            devices=[] if device == "cpu" else [torch.cuda.current_device()]
+        ):
+            torch.default_generator.manual_seed(self.seed)
+            if device == "cuda":
+                torch.cuda.manual_seed(self.seed)
             network = self.network(Shape(*self.shape_)).to(device)
             entry = [_first_layer(b.shape[1], self.width, device) for b in inputs.blocks if gains]
-            batch, labels = _batch(inputs, device, gains), torch.tensor(y, device=device).long()
+            batch = _batch(inputs, device, gains)
             if watch:
-                held, held_y = (
-                    _batch(watch[0], device, new_gains),
-                    torch.tensor(watch[1], device=device).long(),
-                )
+                held, held_loss = _batch(watch[0], device, new_gains), _loss(*watch, device)
 
             def keep() -> None:
                 self.state_ = {name: _array(value) for name, value in network.state_dict().items()}
@@ -181,13 +176,13 @@ class Neural(Integrator):
 
             steps, curve, best = -(-len(y) // self.batch_size), [], 0
             for epoch, loss in zip(
-                range(epochs), self._epochs(network, entry, batch, labels, steps), strict=False
+                range(epochs), self._epochs(network, entry, batch, inputs, y, steps), strict=False
             ):
                 if not watch:
                     continue
                 with torch.no_grad():
                     logits = network.eval()(held.through(entry)).logits
-                curve.append((loss, cross_entropy(logits, held_y).item()))
+                curve.append((loss, held_loss(logits).item()))
                 if not epoch or curve[-1][1] < curve[best][1] - 1e-4:
                     best = epoch
                     keep()
@@ -201,17 +196,26 @@ class Neural(Integrator):
             keep()
 
     def _epochs(
-        self, network: nn.Module, entry: list[Tensor], batch: Batch, labels: Tensor, steps: int
+        self,
+        network: nn.Module,
+        entry: list[Tensor],
+        batch: Batch,
+        inputs: Inputs,
+        y: Labels,
+        steps: int,
     ) -> Iterator[float]:
         """Train without end, giving the mean cross-entropy of each epoch."""
         step = _adam([*entry, *network.parameters()], self.learning_rate, self.weight_decay)
+        whole = _loss(inputs, y, batch.present.device)
         while True:
             network.train()
             total = 0.0
-            for rows in torch.randperm(len(labels), device=labels.device).tensor_split(steps):
-                part, truth = (batch, labels) if steps == 1 else (batch.take(rows), labels[rows])
+            for rows in torch.randperm(len(y)).tensor_split(steps):
+                part = batch if steps == 1 else batch.take(rows)
                 output = network(part.through(entry))
-                loss = cross_entropy(output.logits, truth)
+                loss = (
+                    whole if steps == 1 else _loss(inputs, y, batch.present.device, rows.numpy())
+                )(output.logits)
                 step(loss + output.penalty)
                 total += loss.item()
             yield total / steps
@@ -254,6 +258,14 @@ def _batch(inputs: Inputs, device: str, gains: Sequence[float] = ()) -> Batch:
         gain * tensor(block) for block, gain in zip_longest(inputs.blocks, gains, fillvalue=1)
     ]
     return Batch(blocks, *map(tensor, (inputs.present, inputs.evidence, inputs.voted)))
+
+
+def _loss(inputs: Inputs, y: Labels, device: Any, rows: Any = slice(None)) -> Any:
+    loss = inputs.outcome.torch_loss(y[rows], device)
+    if inputs.offsets is None:
+        return loss
+    offsets = torch.tensor(inputs.offsets[rows], dtype=torch.float32, device=device)
+    return lambda scores: loss(scores + offsets)
 
 
 def _array(tensor: Tensor) -> Floats:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -27,10 +27,10 @@ def column_chunks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, min(start + step, columns)) for start in range(0, columns, step))
 
 
-def regression(design: Floats) -> tuple[Floats, Floats]:
-    """The mean of `design` and the matrix that solves for a centred regression on it."""
-    mean = design.mean(axis=0)
-    return mean, np.linalg.pinv((design - mean).astype(float), rcond=1e-5)
+def regression(covariates: Floats) -> tuple[Floats, Floats]:
+    """The mean of `covariates` and the matrix that solves for a centred regression on it."""
+    mean = covariates.mean(axis=0)
+    return mean, np.linalg.pinv((covariates - mean).astype(float), rcond=1e-5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +53,9 @@ class Scaler:
         text = pd.Index(features).isin(list(modality.levels))
         source, categories = list(np.flatnonzero(~text)), []
         for feature, column in zip(
-            np.flatnonzero(text), _find(modality, features[text]), strict=True
+            np.flatnonzero(text), find_features(modality, features[text]), strict=True
         ):
-            names, counts = np.unique(_text(modality, column).dropna(), return_counts=True)
+            names, counts = np.unique(text_of(modality, column).dropna(), return_counts=True)
             categories += list(names[counts > 1])  # one sample cannot show a category's effect
             source += [feature] * int((counts > 1).sum())
         pivot, centre, gain = np.zeros((3, len(source)), np.float32)
@@ -79,6 +79,22 @@ class Scaler:
             values[:, columns] = self._standardise(self._log(block, columns), columns)
         return values
 
+    def only(self, features: Sequence[str]) -> tuple[Scaler, Ints]:
+        """The same for some of the features, and which of the output columns those are."""
+        source = pd.Index(features).get_indexer(self.features[self.source])
+        columns = np.flatnonzero(source >= 0)
+        numeric = len(self.source) - len(self.categories)
+        kept = Scaler(
+            np.array(features, object),
+            source[columns],
+            tuple(self.categories[column - numeric] for column in columns if column >= numeric),
+            self.clip,
+            self.pivot[columns],
+            self.centre[columns],
+            self.gain[columns],
+        )
+        return kept, columns
+
     def unknown(self, modality: Modality) -> Texts:
         """The features of which some value is missing, or is a category that training never saw."""
         gaps = [
@@ -88,7 +104,7 @@ class Scaler:
         return self.features[np.unique(np.concatenate([self.source[:0], *gaps]))]
 
     def _blocks(self, modality: Modality) -> Iterator[tuple[slice, Floats]]:
-        where = _find(modality, self.features)[self.source]
+        where = find_features(modality, self.features)[self.source]
         numeric = len(where) - len(self.categories)
         if modality.levels and (
             text := set(modality.levels) & set(modality.features[where[:numeric]])
@@ -100,7 +116,7 @@ class Scaler:
         for column in np.unique(where[numeric:]):
             own = np.flatnonzero(where == column)
             known = [self.categories[i - numeric] for i in own]
-            code = pd.Index(known).get_indexer(_text(modality, column))[:, None]
+            code = pd.Index(known).get_indexer(text_of(modality, column))[:, None]
             # A category that training never saw counts as missing, and so as the average one.
             block = np.where(code < 0, np.nan, code == np.arange(len(own))).astype(np.float32)
             if len(own) == 1:
@@ -120,7 +136,8 @@ class Scaler:
         return np.clip(block, -self.clip, self.clip, out=block)
 
 
-def _find(modality: Modality, features: Texts) -> Ints:
+def find_features(modality: Modality, features: Texts) -> Ints:
+    """The column of each of `features`. One that is not there is refused by name."""
     if features is modality.features or np.array_equal(features, modality.features):
         return np.arange(len(features))
     where = pd.Index(modality.features).get_indexer(features)
@@ -132,7 +149,7 @@ def _find(modality: Modality, features: Texts) -> Ints:
     return where
 
 
-def _text(modality: Modality, column: int) -> pd.Series:
+def text_of(modality: Modality, column: int) -> pd.Series:
     """One feature as text, also where a file of categories such as 1, 2, X held only numbers."""
     values = pd.Series(modality.read(np.array([column]))[:, 0])
     levels = modality.levels.get(modality.features[column])
@@ -171,17 +188,17 @@ class Preparation:
 
     @classmethod
     def fit(cls, samples: Samples, name: str) -> tuple[Preparation, Floats, Floats]:
-        """The preparation, and for the samples that have the modality its output and design."""
+        """The preparation, and for the samples that have the modality its output and covariates."""
         modality = samples.modalities[name]
         scaler, values = Scaler.fit(modality, modality.features, robust=True)
-        confounds, design = None, np.zeros((len(values), 0), np.float32)
+        confounds, covariates = None, np.zeros((len(values), 0), np.float32)
         if modality.confounds:
             wanted = np.array(modality.confounds, dtype=object)
-            confounds, design = Scaler.fit(confounds_of(samples, name), wanted, robust=False)
+            confounds, covariates = Scaler.fit(confounds_of(samples, name), wanted, robust=False)
         offset = values.sum(axis=0) / np.float32(max(len(values), 1))
-        solve = regression(design)[1] if len(values) else design.T
+        solve = regression(covariates)[1] if len(values) else covariates.T
         self = cls(name, scaler, confounds, offset, solve.astype(np.float32) @ values)
-        return self, self._residuals(values, design), design
+        return self, self._residuals(values, covariates), covariates
 
     def transform(self, samples: Samples) -> Floats:
         """(samples that have the modality, columns)."""
@@ -199,15 +216,19 @@ class Preparation:
             values, self.confounds.transform(confounds_of(samples, self.modality))
         )
 
-    def shared_transform(self, samples: Samples) -> Floats:
-        """`transform`, done once for all the models that read these samples."""
-        return samples.memo(self, lambda: self.transform(samples))
+    def only(self, features: Sequence[str]) -> tuple[Preparation, Ints]:
+        """The same for some of the features, and which of the output columns those are."""
+        scaler, columns = self.scaler.only(features)
+        kept = replace(
+            self, scaler=scaler, offset=self.offset[columns], slopes=self.slopes[:, columns]
+        )
+        return kept, columns
 
-    def _residuals(self, values: Floats, design: Floats) -> Floats:
+    def _residuals(self, values: Floats, covariates: Floats) -> Floats:
         values -= self.offset
-        if design.size:
+        if covariates.size:
             for columns in column_chunks(*values.shape):
-                values[:, columns] -= design @ self.slopes[:, columns]
+                values[:, columns] -= covariates @ self.slopes[:, columns]
         return values
 
 

@@ -6,15 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusebench.arrays import Floats, Ints
+from fusebench.arrays import Floats, Ints, Texts
+from fusebench.core.preparation import Scaler
 
 
 def squared_norms(rows: Floats) -> Floats:
     return np.einsum("ij,ij->i", rows, rows)
 
 
+class Mixing:
+    """A reader whose columns each mix many features."""
+
+    def names(self, scaler: Scaler) -> Texts:
+        return np.zeros(0, object)
+
+
 @dataclass(frozen=True, eq=False)
-class Projection:
+class Projection(Mixing):
     """A linear map of the features."""
 
     weights: Floats
@@ -29,7 +37,7 @@ class Projection:
 
 
 @dataclass(frozen=True, eq=False)
-class RowSpace:
+class RowSpace(Mixing):
     """A linear map through the training rows, for a modality that is wider than it is tall."""
 
     mix: Floats
@@ -53,6 +61,10 @@ class Columns:
     def __call__(self, z: Floats, rows: Floats) -> Floats:
         return z[:, self.index]
 
+    def names(self, scaler: Scaler) -> Texts:
+        """The feature behind each column. A text feature has a column for each category."""
+        return scaler.features[scaler.source[self.index]]
+
     def back(self, weights: Floats, rows: Floats) -> Floats:
         full = np.zeros((self.width, weights.shape[1]), np.float32)
         full[self.index] = weights
@@ -60,7 +72,7 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class Distances:
+class Distances(Mixing):
     """Squared distances to some training rows, in units of the mean one."""
 
     anchors: Ints

@@ -16,10 +16,10 @@ from optuna.distributions import (
     IntDistribution,
 )
 
-from fusebench.arrays import Floats, Ints
+from fusebench.arrays import Floats, Labels
 from fusebench.core.pooling import Calibration
 from fusebench.core.tunable import Range, Tunable
-from fusebench.stats.metrics import log_loss
+from fusebench.outcomes import Outcome
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -29,7 +29,7 @@ M = TypeVar("M", bound=Tunable)
 class Trial(NamedTuple):
     params: dict[str, Any]
     loss: float
-    """Log loss on the inner splits that it reached."""
+    """The outcome's loss on the inner splits that it reached."""
     state: str
     """`complete`, `pruned`, or `path` for a point on a closed-form path."""
 
@@ -47,64 +47,87 @@ class Candidate(Generic[M]):
 
     params: dict[str, Any]
     models: list[M]
-    probabilities: Floats
+    predictions: Floats
     """Out of fold, split after split."""
     calibration: Calibration | None
     loss: float
 
 
-def tune(
-    method: M,
-    attempt: Callable[[M, int], Floats],
-    labels: Sequence[Ints],
-    *,
-    calibrate: bool,
-    trials: int,
-    seed: int,
-) -> tuple[Candidate[M], Search]:
-    """The settings with the least out-of-fold log loss. The defaults are tried first.
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """The held-out rows of the inner splits, and how candidates are judged on them."""
 
-    `attempt(model, i)` fits `model` on inner split `i` and predicts its held-out rows, whose labels
-    are `labels[i]`: as scores if they are to be calibrated, else as probabilities.
+    outcome: Outcome
+    labels: Sequence[Labels]
+    bases: Sequence[Floats] | None
+    """Those rows' confounds, where the scores are to be cleared of them."""
+    trials: int
+    calibrate: bool = True
+    """Whether a method gives scores, rather than predictions."""
+
+    def judge(self, outputs: Sequence[Floats]) -> tuple[Floats, Calibration | None, float]:
+        """Predictions, their calibration and their loss, from the outputs for the first splits."""
+        predictions, calibration = np.concatenate(outputs), None
+        y = np.concatenate(self.labels[: len(outputs)])
+        if predictions.shape != (len(y), self.outcome.width):
+            raise ValueError(
+                f"it must give (samples, {self.outcome.width}), not {outputs[0].shape}"
+            )
+        if not np.isfinite(predictions).all():
+            return predictions, None, np.inf
+        if self.calibrate:
+            basis = np.concatenate(self.bases[: len(outputs)]) if self.bases else None
+            calibration = Calibration.fit(self.outcome, predictions, y, basis)
+            predictions = calibration(predictions, basis)
+        return predictions, calibration, self.outcome.loss(predictions, y) if len(y) else 0.0
+
+
+def tune(
+    method: M, attempt: Callable[[M, int], Floats], validation: Validation
+) -> tuple[Candidate[M], Search]:
+    """The settings with the least out-of-fold loss. The defaults are tried first.
+
+    `attempt(model, i)` fits `model` on inner split `i`, and gives its output for the held-out rows.
     """
-    space = method.search_space()
-    defaults = {name: getattr(method, name.partition("[")[0]) for name in space}
+    space, splits = method.search_space(), len(validation.labels)
+    settings = {name: name.partition("[")[0] for name in space}
+    defaults = {name: getattr(method, setting) for name, setting in settings.items()}
     history: list[Trial] = []
     best: Candidate[M] | None = None
 
     def evaluate(params: dict[str, Any], hopeless: Callable[[float], bool] | None = None) -> Trial:
         nonlocal best
         models, outputs = [], []
-        for i in range(len(labels)):
+        for i in range(splits):
             models.append(method.having(**params))
             outputs.append(attempt(models[-1], i))
-            last = i == len(labels) - 1
-            if last or (hopeless and i == 1):  # two splits are enough to spot a poor trial
-                scores, y = np.concatenate(outputs), np.concatenate(labels[: i + 1])
-                calibration = Calibration.fit(scores, y) if calibrate else None
-                probabilities = calibration(scores) if calibration else scores
-                loss = log_loss(probabilities, y) if len(y) else 0.0
-                if hopeless and not last and hopeless(loss):
+            if hopeless and i == 1 and splits > 2:  # two splits are enough to spot a poor trial
+                loss = validation.judge(outputs)[2]
+                if not np.isfinite(loss) or hopeless(loss):
                     return Trial(params, loss, "pruned")
+        predictions, calibration, loss = validation.judge(outputs)
         if not np.isfinite(loss):
             return Trial(params, np.inf, "pruned")
         if best is None or loss < best.loss - 1e-9:
-            best = Candidate(params, models, probabilities, calibration, loss)
+            best = Candidate(params, models, predictions, calibration, loss)
         return Trial(params, loss, "complete")
 
-    budget = min(trials, method.budget) if space else 1
+    budget = min(validation.trials, method.budget) if space else 1
     choices = [values for values in space.values() if not isinstance(values, Range)]
     if method.closed_form and len(choices) == len(space):
         path = [dict(zip(space, point, strict=True)) for point in product(*choices)]
         history = [evaluate(params)._replace(state="path") for params in path]
         budget = len(path)
     else:
-        distributions = {name: _distribution(values) for name, values in space.items()}
+        distributions = {
+            name: _distribution(values, method.is_real(settings[name]))
+            for name, values in space.items()
+        }
         inside = {k: v for k, v in defaults.items() if _within(v, space[k])}
         if budget == 1 and inside == defaults:
             history = [evaluate(defaults)]
         else:
-            history = _search(evaluate, distributions, inside, budget, seed)
+            history = _search(evaluate, distributions, inside, budget, method.seed)
     if best is None:
         raise ValueError(f"{type(method).__name__} predicted NaN in every trial")
     return best, Search(best.params, budget, tuple(history))
@@ -140,10 +163,10 @@ def _search(
     return history
 
 
-def _distribution(values: Range | Sequence[Any]) -> BaseDistribution:
+def _distribution(values: Range | Sequence[Any], real: bool) -> BaseDistribution:
     if not isinstance(values, Range):
         return CategoricalDistribution(values)
-    if isinstance(values.low, int) and isinstance(values.high, int):
+    if isinstance(values.low, int) and isinstance(values.high, int) and not real:
         return IntDistribution(values.low, values.high, log=values.log)
     return FloatDistribution(values.low, values.high, log=values.log)
 

@@ -14,11 +14,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh, orth
-from sklearn.utils.extmath import randomized_svd
 
 from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import Preparation, column_chunks, regression
 from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace, squared_norms
+from fusebench.core.response import Response
 from fusebench.kernels import anchors
 
 Reads = Literal["components", "distances", "features"]
@@ -33,7 +33,7 @@ class Prepared:
 
     preparation: Preparation
     values: Floats
-    design: Floats
+    covariates: Floats
 
     @property
     def wide(self) -> bool:
@@ -56,28 +56,47 @@ class SplitData(NamedTuple):
 
 
 class View:
-    def __init__(self, prepared: Prepared, train: Ints, held: Ints, y: Ints) -> None:
-        """`train` and `held` divide the rows of `prepared.values`; `y` labels the first alone."""
-        self.prepared, self.train, self.held, self.y = prepared, train, held, y
+    def __init__(
+        self, prepared: Prepared, train: Ints, held: Ints, response: Response | None = None
+    ) -> None:
+        """`train` and `held` divide the rows of `prepared.values`. `response` labels the first
+        alone; screening needs it."""
+        self.prepared, self.train, self.held, self._response = prepared, train, held, response
         everyone = len(prepared.values)
-        # Residuals on the training rows' intercept and confounds are x - design @ (solve @ x).
-        self._design = np.ones((everyone, 1 + prepared.design.shape[1]))
-        self._solve = np.zeros(self._design.shape[::-1])
+        # Residuals on the training rows' intercept and confounds are x - covariates @ (solve @ x).
+        self._covariates = np.ones((everyone, 1 + prepared.covariates.shape[1]))
+        self._solve = np.zeros(self._covariates.shape[::-1])
         if len(train):
-            mean, solve = regression(prepared.design[train])
-            self._design[:, 1:] = prepared.design - mean
+            mean, solve = regression(prepared.covariates[train])
+            self._covariates[:, 1:] = prepared.covariates - mean
             self._solve[0, train], self._solve[1:, train] = 1 / len(train), solve
 
-    def read(self, kind: Reads, most: int | None = None) -> SplitData:
+    @property
+    def response(self) -> Response:
+        assert self._response is not None
+        return self._response
+
+    def read(self, what: Reads, most: int | None = None) -> SplitData:
         """`most` bounds the screened features, or the anchors of the distances."""
-        if kind == "features":
-            return self._features(most)
-        return (
-            self._components if kind == "components" else self._distances(most or len(self.train))
-        )
+        match what:
+            case "features":
+                return self._features(most)
+            case "components":
+                return self._components
+            case "distances":
+                return self._distances(most or len(self.train))
+        raise ValueError(f"`reads` is components, features or distances, not {what!r}")
+
+    def read_new(self, z: Floats, reader: Reader) -> Floats:
+        """Prepared rows from outside the fold, as the linear `reader` of this view gives them."""
+        rows = self.prepared.values[self.train] if len(self.held) else self.prepared.values
+        centre = rows.sum(axis=0, keepdims=True) / max(len(rows), 1)
+        return reader(z, rows) - reader(centre, rows)
 
     def _residuals(self, block: Floats) -> Floats:
-        return block - self._design.astype(block.dtype) @ (self._solve.astype(block.dtype) @ block)
+        return block - self._covariates.astype(block.dtype) @ (
+            self._solve.astype(block.dtype) @ block
+        )
 
     def _gram(self) -> Floats:
         return self._residuals(self._residuals(self.prepared.gram.astype(float)).T)
@@ -118,12 +137,17 @@ class View:
 
     @cached_property
     def _ranking(self) -> Ints:
-        """Features by falling F statistic: the share of their variance that is between classes."""
-        values, design = self.prepared.values, self._design[self.train]
-        members = np.unique(self.y)[:, None] == self.y
-        contrasts = members / np.sqrt(members.sum(axis=1, keepdims=True))
-        # One product gives each feature's class sums, and the part that its design explains.
-        basis = orth(design, rcond=1e-5).T
+        """Features by falling F statistic: the share of their variance that the labels explain."""
+        values, covariates, response = (
+            self.prepared.values,
+            self._covariates[self.train],
+            self.response,
+        )
+        if not response.outcome.can_learn(response.y):
+            return np.arange(values.shape[1])
+        contrasts = response.outcome.contrasts(response.y, response.targets).T
+        # One product gives each feature's sums against the labels, and against the covariates.
+        basis = orth(covariates, rcond=1e-5).T
         weights = np.zeros((len(contrasts) + len(basis), len(values)), np.float32)
         weights[:, self.train] = np.vstack([contrasts - contrasts @ basis.T @ basis, basis])
         between, explained = np.split(np.square(weights @ values), [len(contrasts)])
@@ -136,6 +160,8 @@ class View:
 def _spectrum(products: Floats) -> tuple[Floats, Floats]:
     """Roots of the eigenvalues that are not rounding noise, largest first, and their vectors."""
     if len(products) > EXACT:
+        from sklearn.utils.extmath import randomized_svd
+
         axes, squares, _ = randomized_svd(
             products.astype(np.float32), EXACT // 2, n_iter=1, random_state=0
         )

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fusebench.arrays import Bools, Floats, Ints, Texts
 from fusebench.errors import InputError, some
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,6 @@ class Samples:
     ids: Texts
     modalities: Mapping[str, Modality]
     confounds: Modality | None = None
-    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, X: Any, confounds: pd.DataFrame | None = None) -> Samples:
@@ -141,12 +138,6 @@ class Samples:
                 for name in (self.modalities if names is None else names)
             ]
         )
-
-    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()` once for these samples, however many models ask."""
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]
 
 
 def along(samples: Samples, values: Any, X: Any) -> Any:

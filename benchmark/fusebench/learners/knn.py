@@ -1,24 +1,24 @@
-from typing import Self
-
 import numpy as np
 
-from fusebench.arrays import Floats, Ints
-from fusebench.core.learner import DistanceLearner, centred_indicators
+from fusebench.arrays import Floats
+from fusebench.core.learner import DistanceLearner
+from fusebench.core.response import Response
+from fusebench.core.tunable import ALL_KINDS
 from fusebench.kernels import anchors
 
 
 class NearestNeighbours(DistanceLearner):
-    """The class shares among the nearest training rows."""
+    """The mean target, such as the class shares, of the nearest training rows."""
 
+    kinds = ALL_KINDS
     space = {"neighbours": [80, 40, 20, 10, 5]}
     closed_form = True
 
     neighbours: int = 20
     top: int | None = 2000
 
-    def fit(self, X: Floats, y: Ints) -> Self:
-        self.labels_ = centred_indicators(y)[anchors(*X.shape)]
-        return self
+    def learn(self, X: Floats, response: Response) -> None:
+        self.labels_ = response.targets[anchors(*X.shape)]
 
     def scores(self, X: Floats) -> Floats:
         # Rows tied with the last neighbour all vote, so that the order of the rows cannot matter.

@@ -1,18 +1,18 @@
-from typing import Any, Self
+from typing import Any
 
 import lightgbm
 import numpy as np
 
-from fusebench.arrays import Floats, Ints
-from fusebench.core.learner import Learner, both_sides
-from fusebench.core.pooling import prior
-from fusebench.core.tunable import Range
-from fusebench.learners._trees import by_class
+from fusebench.arrays import Floats
+from fusebench.core.response import Response
+from fusebench.core.tunable import ALL_KINDS, Range
+from fusebench.learners._trees import Booster, BoostingTask
 
 
-class LightGBM(Learner):
+class LightGBM(Booster):
     """Gradient boosting of small, randomised trees."""
 
+    kinds = ALL_KINDS
     space = {"leaves": Range(2, 16, log=True), "learning_rate": Range(0.02, 0.2, log=True)}
     budget = 2
 
@@ -20,20 +20,18 @@ class LightGBM(Learner):
     learning_rate: float = 0.07
     rounds: int = 100
 
-    def fit(self, X: Floats, y: Ints) -> Self:
-        classes = int(y.max()) + 1
+    def learn(self, X: Floats, response: Response) -> None:
+        task = BoostingTask.of(response)
         settings = {
-            "objective": "binary" if classes == 2 else "multiclass",
-            "num_class": 1 if classes == 2 else classes,
+            "objective": task.objective,
+            "num_class": task.start.shape[1],
             "num_leaves": self.leaves,
             "learning_rate": self.learning_rate,
             "extra_trees": True,
             "feature_fraction": 0.3 if X.shape[1] > 20 else 1.0,
             "lambda_l2": 1.0,
             "max_bin": 15,
-            "min_data_in_leaf": int(
-                np.clip(len(y) // 20, 2, 20)
-            ),  # the default stumps small cohorts
+            "min_data_in_leaf": int(np.clip(len(X) // 20, 2, 20)),  # 20 stumps a small cohort
             "min_data_in_bin": 1,
             "feature_pre_filter": False,
             "enable_bundle": False,
@@ -43,17 +41,17 @@ class LightGBM(Learner):
             "seed": self.seed,
             "verbosity": -1,
         }
-        self.booster_ = lightgbm.Booster(settings, lightgbm.Dataset(X, y, params=settings))
+        data = lightgbm.Dataset(X, task.labels, init_score=task.start.squeeze(), params=settings)
+        self.booster_ = lightgbm.Booster(settings, data)
         for _ in range(self.rounds):
             self.booster_.update()
-        self.offsets_ = -np.log(prior(y, classes))
-        return self
+        self.offsets_ = np.zeros(response.outcome.width)
 
-    def scores(self, X: Floats) -> Floats:
-        return both_sides(self._predict(X, raw_score=True)) + self.offsets_
+    def margins(self, X: Floats) -> Floats:
+        return self._predict(X, raw_score=True)
 
-    def contributions(self, X: Floats) -> Floats:
-        return by_class(self._predict(X, pred_contrib=True), *X.shape)
+    def shap_values(self, X: Floats) -> Floats:
+        return self._predict(X, pred_contrib=True)
 
     def _predict(self, X: Floats, **kind: Any) -> Floats:
         return np.asarray(self.booster_.predict(X, num_threads=1, **kind))

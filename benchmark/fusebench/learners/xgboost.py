@@ -1,18 +1,26 @@
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import xgboost
 
-from fusebench.arrays import Floats, Ints
-from fusebench.core.learner import Learner, both_sides
-from fusebench.core.pooling import prior
-from fusebench.core.tunable import Range
-from fusebench.learners._trees import by_class
+from fusebench.arrays import Floats
+from fusebench.core.response import Response
+from fusebench.core.tunable import ALL_KINDS, Range
+from fusebench.learners._trees import Booster, BoostingTask
+
+OBJECTIVES = {
+    "binary": {"objective": "binary:logistic", "base_score": 0.5},
+    "multiclass": {"objective": "multi:softprob", "base_score": 0.0},
+    "regression": {"objective": "reg:squarederror", "base_score": 0.0},
+    "poisson": {"objective": "count:poisson", "base_score": 1.0},
+}
+"""Each `base_score` is a margin of zero."""
 
 
-class XGBoost(Learner):
+class XGBoost(Booster):
     """Gradient boosting of shallow trees on subsamples."""
 
+    kinds = ALL_KINDS
     space = {"depth": Range(1, 5), "learning_rate": Range(0.05, 0.3, log=True)}
     budget = 2
 
@@ -20,11 +28,10 @@ class XGBoost(Learner):
     learning_rate: float = 0.15
     rounds: int = 50
 
-    def fit(self, X: Floats, y: Ints) -> Self:
-        classes = int(y.max()) + 1
-        settings = {
-            "objective": "binary:logistic" if classes == 2 else "multi:softprob",
-            "num_class": 1 if classes == 2 else classes,
+    def learn(self, X: Floats, response: Response) -> None:
+        task = BoostingTask.of(response)
+        settings = OBJECTIVES[task.objective] | {
+            "num_class": task.start.shape[1],
             "max_depth": self.depth,
             "learning_rate": self.learning_rate,
             "subsample": 0.8,
@@ -33,17 +40,15 @@ class XGBoost(Learner):
             "nthread": 1,
             "seed": self.seed,
         }
-        self.booster_ = xgboost.train(settings, xgboost.DMatrix(X, y, nthread=1), self.rounds)
-        self.offsets_ = -np.log(prior(y, classes))
-        return self
+        data = xgboost.DMatrix(X, task.labels, base_margin=task.start, nthread=1)
+        self.booster_ = xgboost.train(settings, data, self.rounds)
+        self.offsets_ = np.zeros(response.outcome.width)
 
-    def scores(self, X: Floats) -> Floats:
-        return both_sides(self.booster_.inplace_predict(X, predict_type="margin")) + self.offsets_
+    def margins(self, X: Floats) -> Floats:
+        return self.booster_.inplace_predict(X, predict_type="margin")
 
-    def contributions(self, X: Floats) -> Floats:
-        return by_class(
-            self.booster_.predict(xgboost.DMatrix(X, nthread=1), pred_contribs=True), *X.shape
-        )
+    def shap_values(self, X: Floats) -> Floats:
+        return self.booster_.predict(xgboost.DMatrix(X, nthread=1), pred_contribs=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """The trees as XGBoost's own JSON, so that a saved model is plain data."""

@@ -16,8 +16,12 @@ import numpy as np
 
 from fusebench.core.tunable import Tunable
 from fusebench.errors import InputError, some
+from fusebench.model.migrations import migrate
 from fusebench.plugins.catalogue import available
 
+FORMAT = 2
+OWN = ("fusebench.core", "fusebench.outcomes")
+"""The packages whose objects a fitted model is made of."""
 TREE, ARRAYS = "objects.json", "arrays.npz"
 SEQUENCES = {"list": list, "tuple": tuple, "set": set}
 
@@ -45,7 +49,7 @@ def write(folder: Path, value: Any) -> None:
             return {kind.__name__: [encode(part) for part in item]}
         if kind is dict:
             return {"dict": [[encode(key), encode(part)] for key, part in item.items()]}
-        if isinstance(item, Tunable) or kind.__module__.startswith("fusebench.core."):
+        if isinstance(item, Tunable) or kind.__module__.startswith(tuple(f"{m}." for m in OWN)):
             state = tuple(item) if isinstance(item, tuple) else item.__getstate__()
             return {"object": [kind.__module__, kind.__qualname__, encode(state)]}
         import skops.io
@@ -56,10 +60,13 @@ def write(folder: Path, value: Any) -> None:
     np.savez(folder / ARRAYS, **arrays, allow_pickle=False)
 
 
-def read(folder: Path, trust: Collection[str] = ()) -> Any:
-    """`trust` names modules to trust beside fusebench's and those of the installed plugins."""
+def read(folder: Path, trust: Collection[str] = (), stored: int = FORMAT) -> Any:
+    """`trust` names modules to trust beside fusebench's and those of the installed plugins.
+
+    `stored` is the format in which the folder was written.
+    """
     plugins = [*available("integrator").values(), *available("learner").values()]
-    modules = ["fusebench.core", *(target.partition(":")[0] for target in plugins), *trust]
+    modules = [*OWN, *(target.partition(":")[0] for target in plugins), *trust]
 
     def check(names: list[str], *also: str) -> None:
         allowed = tuple(f"{module}." for module in (*modules, *also))
@@ -96,7 +103,7 @@ def read(folder: Path, trust: Collection[str] = ()) -> Any:
 
     with np.load(folder / ARRAYS, allow_pickle=False) as file:
         arrays = dict(file)
-    return decode(json.loads((folder / TREE).read_text()))
+    return decode(migrate(json.loads((folder / TREE).read_text()), arrays, stored))
 
 
 def _revive(kind: Any, state: Any) -> Any:

@@ -12,7 +12,6 @@ from fusebench.study.schema import Study
 def final_model(study: Study, problem: Problem, name: str, done: TaskResult) -> Model:
     samples, target = problem.samples, problem.target
     integrator = pickle.loads(done.fitted)
-    integrator.rows_ = {m: integrator.preparations_[m].transform(samples) for m in integrator.rows_}
     card = Card(
         study=study.name,
         target=target.name,
@@ -28,7 +27,7 @@ def final_model(study: Study, problem: Problem, name: str, done: TaskResult) -> 
         missing=study.missing,
         levels={
             m: {k: list(v) for k, v in samples.modalities[m].levels.items()}
-            for m in integrator.modalities_
+            for m in integrator.modalities
         },
         confound_levels={k: list(v) for k, v in samples.confounds.levels.items()}
         if samples.confounds

@@ -14,16 +14,17 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from fusebench.core.integrator import Integrator
+from fusebench.core.fitted import FittedIntegrator
+from fusebench.core.new_rows import NewRows
 from fusebench.core.preparation import Scaler
 from fusebench.data.samples import Samples
 from fusebench.errors import InputError, some
 from fusebench.model import archive
+from fusebench.model.archive import FORMAT
 from fusebench.model.drift import drift_notes
 from fusebench.reading import load_new_samples
 from fusebench.reading.ids import IdRule
 
-FORMAT = 1
 CARD = "model.json"
 CELLS = 50_000_000
 """Prepared values held at a time while predicting."""
@@ -66,7 +67,7 @@ def id_digest(sample: str) -> str:
 @dataclass(frozen=True, eq=False)
 class Model:
     card: Card
-    integrator: Integrator
+    integrator: FittedIntegrator
 
     def save(self, folder: Path) -> None:
         (data := folder / "data").mkdir(parents=True)
@@ -81,7 +82,7 @@ class Model:
             modalities = {name: modalities[name] for name in modalities.columns.unique(level=0)}
         if not isinstance(modalities, Mapping):
             raise InputError("Give a dict with a table for each modality.")
-        preparations, card, tables = self.integrator.preparations_, self.card, dict(modalities)
+        preparations, card, tables = self.integrator.preparations, self.card, dict(modalities)
         if samples is None and "samples" not in preparations:
             samples = tables.pop("samples", None)  # MLflow's `predict` takes one argument
         scalers: list[Scaler] = [
@@ -117,7 +118,7 @@ class Model:
                 f"{len(seen)} of the {len(samples)} samples have the ids of training samples, so "
                 f"their predictions are optimistic: {some(seen)}."
             )
-        preparations = self.integrator.preparations_
+        preparations = self.integrator.preparations
         notes = (
             note
             for name in samples.modalities
@@ -128,7 +129,7 @@ class Model:
 
     def _parts(self, samples: Samples) -> Iterator[Samples]:
         step = max(
-            CELLS // max(sum(len(p.offset) for p in self.integrator.preparations_.values()), 1), 1
+            CELLS // max(sum(len(p.offset) for p in self.integrator.preparations.values()), 1), 1
         )
         return (samples[start : start + step] for start in range(0, len(samples), step))
 
@@ -139,7 +140,7 @@ class Model:
         `threshold`, the positive one wherever its probability reaches the stored threshold."""
         found, classes = self.read(modalities, samples), self.card.classes
         probabilities = np.concatenate(
-            [self.integrator.predict_proba(part) for part in self._parts(found)]
+            [self.integrator.predict(NewRows(part)) for part in self._parts(found)]
         )
         called = probabilities.argmax(axis=1)
         if threshold:
@@ -157,7 +158,8 @@ class Model:
     def embeddings(self, modalities: Any, samples: Any = None) -> dict[str, pd.DataFrame]:
         """The `joint` embedding and each modality's, indexed by sample."""
         parts = [
-            self.integrator.embeddings(part) for part in self._parts(self.read(modalities, samples))
+            self.integrator.embeddings(NewRows(part))
+            for part in self._parts(self.read(modalities, samples))
         ]
         if not parts[0]:
             raise InputError(
@@ -178,7 +180,7 @@ def load_model(path: str | Path, trust: Collection[str] = ()) -> Model:
                 f"{path} is a model of format {card['format']}, and this fusebench reads up to "
                 f"format {FORMAT}. Upgrade fusebench."
             )
-        return Model(Card(**card), archive.read(data, trust))
+        return Model(Card(**card), archive.read(data, trust, card["format"]))
     except InputError:
         raise
     except ImportError as error:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fusebench.arrays import Floats, Ints
 from fusebench.outcomes.outcome import Derivatives, Likelihood, Outcome, TorchLoss
+from fusebench.stats.auroc import Auroc
 from fusebench.stats.metrics import best_thresholds
 
 FLOOR = 1e-6
@@ -27,6 +28,7 @@ class Classification(Outcome):
 
     kind = "classification"
     metric = "auroc"
+    scorer = Auroc
     loss_name = "log loss"
 
     width: int = 2
@@ -36,6 +38,10 @@ class Classification(Outcome):
 
     def can_learn(self, y: Ints) -> bool:
         return bool(len(y) and y.min() < y.max())
+
+    def narrowed(self, y: Ints) -> tuple[Outcome, Ints, Ints]:
+        seen, codes = np.unique(y, return_inverse=True)
+        return Classification(len(seen)), codes, seen
 
     def prior(self, y: Ints) -> Floats:
         """A class that is absent gets half a sample."""
@@ -66,18 +72,19 @@ class Classification(Outcome):
         expected = self.predictions(scores)
         return np.eye(self.width)[y] - expected, expected * (1 - expected)
 
+    def contrasts(self, y: Ints, targets: Floats) -> Floats:
+        return targets / np.sqrt(self.prior(y))
+
     def losses(self, predictions: Floats, y: Ints) -> Floats:
         of_truth = predictions[:, np.arange(len(y)), y]
         return -np.log(np.maximum(of_truth, 1e-15)).mean(axis=1)
 
-    def likelihood(self, terms: Floats, y: Ints, offsets: Floats | None = None) -> Likelihood:
+    def likelihood(self, terms: Floats, y: Ints) -> Likelihood:
         flat = terms.reshape(len(terms), -1)
         observed = terms[:, y, np.arange(len(y))].sum(axis=1)
 
         def evaluate(coefficients: Floats) -> tuple[float, Derivatives]:
             scores = (coefficients @ flat).reshape(self.width, len(y))
-            if offsets is not None:
-                scores += offsets.T
             highest = scores.max(axis=0)
             odds = np.exp(scores - highest)
             total = odds.sum(axis=0)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 import numpy as np
 
 from fusebench.arrays import Floats, Ints, Kind, Labels
+from fusebench.stats.estimate import Scorer
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -35,6 +36,8 @@ class Outcome(ABC):
     kind: ClassVar[Kind]
     metric: ClassVar[str]
     """The headline score, as the leaderboard names it."""
+    scorer: ClassVar[type[Scorer]]
+    """Gives that score, with each sample's influence on it."""
     loss_name: ClassVar[str]
 
     width: int = 1
@@ -50,6 +53,10 @@ class Outcome(ABC):
     @abstractmethod
     def can_learn(self, y: Labels) -> bool:
         """Whether these labels differ enough for anything to be learnt from them."""
+
+    def narrowed(self, y: Labels) -> tuple[Outcome, Labels, Ints]:
+        """The outcome and labels without the classes that `y` lacks, and the columns left."""
+        return self, y, np.arange(self.width)
 
     @abstractmethod
     def prior(self, y: Labels) -> Floats:
@@ -86,6 +93,10 @@ class Outcome(ABC):
         residuals = self.residuals(y, offsets)[0]
         return (residuals - residuals.mean(axis=0)).astype(np.float32)
 
+    def contrasts(self, y: Labels, targets: Floats) -> Floats:
+        """`targets`, weighted so that their squared products with a feature rank it by F."""
+        return targets
+
     @abstractmethod
     def losses(self, predictions: Floats, y: Labels) -> Floats:
         """(methods,): the mean loss of each method's (methods, samples, width) predictions."""
@@ -94,8 +105,8 @@ class Outcome(ABC):
         return float(self.losses(predictions[None], y)[0])
 
     @abstractmethod
-    def likelihood(self, terms: Floats, y: Labels, offsets: Floats | None = None) -> Likelihood:
-        """For the scores `offsets` + coefficients @ `terms`, of (coefficients, width, samples)."""
+    def likelihood(self, terms: Floats, y: Labels) -> Likelihood:
+        """For the scores coefficients @ `terms`, of (coefficients, width, samples)."""
 
     @abstractmethod
     def torch_loss(self, y: Labels, device: Any) -> TorchLoss:

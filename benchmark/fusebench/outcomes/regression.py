@@ -10,6 +10,7 @@ import numpy as np
 
 from fusebench.arrays import Floats, Ints
 from fusebench.outcomes.outcome import Derivatives, Likelihood, Outcome, TorchLoss
+from fusebench.stats.r_squared import RSquared
 
 COVERAGE = 0.9
 QUANTILES = 5
@@ -25,6 +26,7 @@ class Interval:
 class Regression(Outcome):
     kind = "regression"
     metric = "r2"
+    scorer = RSquared
     loss_name = "squared error"
 
     mean: float = 0.0
@@ -56,10 +58,8 @@ class Regression(Outcome):
         """Half the mean squared error of the z-scores."""
         return np.square((predictions[:, :, 0] - y) / self.deviation).mean(axis=1) / 2
 
-    def likelihood(self, terms: Floats, y: Floats, offsets: Floats | None = None) -> Likelihood:
+    def likelihood(self, terms: Floats, y: Floats) -> Likelihood:
         columns, truth = terms[:, 0], self.scores(y)
-        if offsets is not None:
-            truth = truth - offsets[:, 0]
         hessian = columns @ columns.T
 
         def evaluate(coefficients: Floats) -> tuple[float, Derivatives]:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from fusebench.arrays import Floats, Ints, Labels
 from fusebench.outcomes.outcome import Derivatives, Likelihood, Outcome, TorchLoss
+from fusebench.stats.concordance import Concordance
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -78,6 +79,7 @@ class Survival(Outcome):
 
     kind = "survival"
     metric = "c_index"
+    scorer = Concordance
     loss_name = "Cox partial likelihood"
 
     def strata(self, y: Labels) -> Ints:
@@ -108,13 +110,12 @@ class Survival(Outcome):
         mean_risks = sets.totals(_relative(scores)) / (sets.last + 1)
         return (np.log(mean_risks) - scores) @ sets.events / len(y)
 
-    def likelihood(self, terms: Floats, y: Labels, offsets: Floats | None = None) -> Likelihood:
+    def likelihood(self, terms: Floats, y: Labels) -> Likelihood:
         sets = RiskSets.of(y)
         columns, died = terms[:, 0, sets.order], sets.events > 0
-        base = 0 if offsets is None else offsets[sets.order, 0]
 
         def evaluate(coefficients: Floats) -> tuple[float, Derivatives]:
-            scores = coefficients @ columns + base
+            scores = coefficients @ columns
             scores -= scores.mean()
             risks = _relative(scores)
             totals = sets.totals(risks)
@@ -138,12 +139,13 @@ class Survival(Outcome):
             torch.tensor(index, device=device)
             for index in (sets.order, sets.order[died], sets.last[died])
         )
-        of_equal_risks = float(np.log(sets.last[died] + 1).sum())
+        # Equal risks then cost 1 for each event, on a scale like that of the other kinds' losses.
+        constant = float((np.log(sets.last[died] + 1) - 1).sum())
 
         def loss(scores: Tensor) -> Tensor:
             scores = scores[:, 0].clamp(-LARGEST, LARGEST)
             totals = scores[order].exp().cumsum(dim=0)[last]
-            return ((totals.log() - scores[own]).sum() - of_equal_risks) / len(y)
+            return ((totals.log() - scores[own]).sum() - constant) / len(y)
 
         return loss
 

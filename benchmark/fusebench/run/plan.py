@@ -11,24 +11,18 @@ import pandas as pd
 
 from fusebench.arrays import Ints, Labels, Texts
 from fusebench.core.integrator import Integrator
-from fusebench.core.learner import Learner
+from fusebench.core.panel import Panel
 from fusebench.core.seeds import derive
 from fusebench.core.splits import Split, partition, stratified
 from fusebench.data.cohort import Cohort, Target
 from fusebench.data.samples import Samples
-from fusebench.errors import InputError, some, suggest
+from fusebench.errors import InputError
 from fusebench.outcomes import Outcome, outcome_of
-from fusebench.plugins import registry
-from fusebench.plugins.catalogue import available, check_names
-from fusebench.study.schema import DEFAULT_PRIMARY, Method, Protocol, Study
+from fusebench.run.methods import CONFOUNDS, CONFOUNDS_ONLY, REFERENCE, SUBSET, Methods
+from fusebench.run.methods import resolve as resolve
+from fusebench.study.schema import DEFAULT_PRIMARY, Protocol, Study
 
-CONFOUNDS = "(confounds)"
-"""The confounds, as the one modality of the baseline `confounds_only`."""
-CONFOUNDS_ONLY = "confounds_only"
-CONFOUND_LEARNERS = ("ridge", "kernel_ridge")
-SUBSET = "smallest_subset"
-
-Role = Literal["integrator", "baseline", "ablation", "subset"]
+Role = Literal["integrator", "baseline", "ablation", "subset", "panel"]
 
 
 def single(modality: str) -> str:
@@ -43,19 +37,8 @@ class Arm:
     role: Role
     integrator: str
     modalities: tuple[str, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Methods:
-    integrators: dict[str, Integrator]
-    primary: str
-    learners: dict[str, dict[str, Learner]]
-    """For each modality. Empty where no integrator uses the bank."""
-    of_confounds: Integrator
-    """Predicts from the confounds alone. The verdict's strata rest on it, so it is always one that
-    can follow a curve, whatever the study's methods are."""
-    broken: dict[str, str]
-    """Integrators that failed on import, each with its message."""
+    panel: int = 0
+    """For a panel, its number of features."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +55,9 @@ class Problem:
     fold_names: list[str]
     recipes: Mapping[str, dict[str, Any]]
     subgroups: Mapping[str, Texts]
+    unlabelled: list[list[Ints]]
+    """For each repeat and outer split, the rows of `cohort` that lack this label and have no tie to
+    a held-out row. Empty unless some integrator uses them."""
 
     @property
     def samples(self) -> Samples:
@@ -108,11 +94,15 @@ class Plan:
     explain: bool
     permutations: int
     saved: list[str]
+    reference: tuple[str, ...] = ()
+    """The modalities of the baseline `reference`, where the study has one."""
 
     def arm(self, name: str) -> Arm:
         return next(arm for arm in self.arms if arm.name == name)
 
     def integrator(self, arm: Arm) -> Integrator:
+        if arm.panel:
+            return Panel.of(arm.panel)
         if arm.name == CONFOUNDS_ONLY:
             return self.methods.of_confounds
         return self.methods.integrators[arm.integrator]
@@ -124,109 +114,91 @@ class Plan:
         return [(m, name) for m in arm.modalities for name in self.methods.learners[m]]
 
 
-def resolve(study: Study) -> Methods:
-    """Build the study's methods, or refuse it: this needs no data, so it comes first."""
-    check_names(study)
-    listed = study.integrators
-    if isinstance(listed, str):
-        listed = [Method.model_validate(name) for name in available("integrator")]
-    names = [method.name for method in listed]
-    for name in names:
-        if name in (CONFOUNDS_ONLY, SUBSET) or ":" in name or "/" in name:
-            raise InputError(
-                f"The name {name!r} could be taken for a baseline or a base model. Choose another."
-            )
-    primary = study.primary or (DEFAULT_PRIMARY if DEFAULT_PRIMARY in names else names[0])
-    integrators, broken = {}, {}
-    for method in listed:
-        if shared := {"learners", "inner_folds", "trials"} & {*method.params, *method.space}:
-            raise InputError(
-                f"{method.name!r} sets {some(sorted(shared))}, which a study sets for all its "
-                "methods alike. Move it to `learners` or `protocol`."
-            )
-        try:
-            built = registry.build("integrator", method)
-        except registry.BrokenPlugin as error:
-            if method.name == primary:
-                raise
-            broken[method.name] = str(error)
-            continue
-        if hasattr(built, "device") and "device" not in method.params:
-            built = built.having(device=study.device)
-        built.check()
-        integrators[method.name] = built
-    for key, name in [("primary", primary), *(("save", name) for name in study.save)]:
-        if name not in names:
-            raise InputError(
-                f"`{key}` names {name!r}, which is not among the study's integrators. "
-                f"{suggest(name, names)}"
-            )
-    asked = {name: source.learners or study.learners for name, source in study.modalities.items()}
-    if CONFOUNDS in asked:
-        raise InputError(f"The name {CONFOUNDS!r} is taken. Give that modality another.")
-    learners = {name: registry.learners(given) for name, given in asked.items()}
-    if not any(integrator.uses_bank for integrator in integrators.values()):
-        learners = {name: {} for name in learners}
-    learners[CONFOUNDS] = registry.learners(CONFOUND_LEARNERS) | registry.learners(study.learners)
-    of_confounds = registry.build("integrator", Method.model_validate(DEFAULT_PRIMARY))
-    return Methods(integrators, primary, learners, of_confounds, broken)
-
-
 def make_plan(study: Study, cohort: Cohort, methods: Methods, save: bool) -> Plan:
-    samples, primary = cohort.samples, methods.primary
-    modalities = tuple(samples.modalities)
-    arms = [Arm(name, "integrator", name, modalities) for name in methods.integrators]
-    if len(modalities) > 1:
-        arms += [Arm(single(m), "baseline", primary, (m,)) for m in modalities]
-        if study.ablations:
-            arms.append(Arm(SUBSET, "subset", primary, modalities))
-        if (
-            study.ablations and len(modalities) > 2
-        ):  # of two, each one's ablation is the other's baseline
-            rest = {m: tuple(other for other in modalities if other != m) for m in modalities}
-            arms += [Arm(f"without:{m}", "ablation", primary, rest[m]) for m in modalities]
+    methods = methods.for_kinds(sorted({target.kind for target in cohort.targets}))
+    samples, arms = cohort.samples, _arms(study, cohort, methods)
     if samples.confounds is not None:
-        arms.append(Arm(CONFOUNDS_ONLY, "baseline", DEFAULT_PRIMARY, (CONFOUNDS,)))
-        everything = {
-            **samples.modalities,
-            CONFOUNDS: replace(samples.confounds.filled(), confounds=()),
-        }
-        samples = Samples(samples.ids, everything, samples.confounds)
+        as_modality = replace(samples.confounds.filled(), confounds=())
+        samples = replace(samples, modalities={**samples.modalities, CONFOUNDS: as_modality})
     saved = [
         name
-        for name in dict.fromkeys([primary, *study.save])
-        if save and name in methods.integrators
+        for name in dict.fromkeys([methods.primary, *study.save])
+        if name in methods.integrators
     ]
-    problems = [_problem(target, samples, cohort, study.protocol) for target in cohort.targets]
+    saved += [arm.name for arm in arms if arm.panel]
     return Plan(
-        problems,
-        methods,
-        modalities,
-        arms,
-        study.protocol,
-        study.margin,
-        study.explain,
-        study.permutations,
-        saved,
+        problems=[
+            _problem(target, samples, cohort, study.protocol, methods.use_unlabelled)
+            for target in cohort.targets
+        ],
+        methods=methods,
+        modalities=tuple(cohort.samples.modalities),
+        arms=arms,
+        protocol=study.protocol,
+        margin=study.margin,
+        explain=study.explain,
+        permutations=study.permutations,
+        # The list of a panel's features comes from its final model, so that is always fitted.
+        saved=saved if save else [arm.name for arm in arms if arm.panel],
+        reference=tuple(sorted(study.reference)),
     )
 
 
-def _problem(target: Target, samples: Samples, cohort: Cohort, protocol: Protocol) -> Problem:
+def _arms(study: Study, cohort: Cohort, methods: Methods) -> list[Arm]:
+    modalities, primary = tuple(cohort.samples.modalities), methods.primary
+    arms = [Arm(name, "integrator", name, modalities) for name in methods.integrators]
+    if len(modalities) > 1:
+        arms += [Arm(single(name), "baseline", primary, (name,)) for name in modalities]
+    if study.reference:
+        arms.append(Arm(REFERENCE, "baseline", primary, tuple(sorted(study.reference))))
+    if study.ablations and len(modalities) > 1:
+        arms.append(Arm(SUBSET, "subset", primary, modalities))
+    if study.ablations and len(modalities) > 2:  # of two, each one's ablation is a baseline
+        for name in modalities:
+            rest = tuple(other for other in modalities if other != name)
+            arms.append(Arm(f"without:{name}", "ablation", primary, rest))
+    if cohort.samples.confounds is not None:
+        arms.append(Arm(CONFOUNDS_ONLY, "baseline", DEFAULT_PRIMARY, (CONFOUNDS,)))
+    features = sum(len(modality.features) for modality in cohort.samples.modalities.values())
+    for size in study.panel:
+        if size > features:
+            raise InputError(f"`panel` asks for {size} features, but the study has {features}.")
+        arms.append(Arm(f"panel:{size}", "panel", "panel", modalities, size))
+    return arms
+
+
+def _problem(
+    target: Target, samples: Samples, cohort: Cohort, protocol: Protocol, use_unlabelled: bool
+) -> Problem:
     rows = np.flatnonzero(target.known)
     y, present = target.y[rows], samples[rows].present()
     groups = None if cohort.groups is None else pd.factorize(cohort.groups[rows], sort=True)[0]
     if cohort.held_out is not None:
         held = cohort.held_out[rows]
-        splits, names = (
-            [[Split(np.flatnonzero(~held), np.flatnonzero(held))]] * protocol.repeats,
-            ["test"],
-        )
+        splits = [[Split(np.flatnonzero(~held), np.flatnonzero(held))]] * protocol.repeats
+        names = ["test"]
     elif cohort.folds is not None:
         codes, values = pd.factorize(cohort.folds[rows], sort=True)
         splits, names = [partition(codes)] * protocol.repeats, list(values)
     else:
+        strata = outcome_of(target.kind, len(target.classes)).strata(y)
         seeds = [derive(protocol.seed, "outer", repeat) for repeat in range(protocol.repeats)]
-        splits = [stratified(y, present, groups, protocol.folds, seed) for seed in seeds]
+        splits = [stratified(strata, present, groups, protocol.folds, seed) for seed in seeds]
         names = [str(fold) for fold in range(protocol.folds)]
     subgroups = {name: values[rows] for name, values in cohort.subgroups.items()}
-    return Problem(target, samples, y, groups, splits, names, cohort.recipes, subgroups)
+    unlabelled = [
+        [_apart(cohort, target, rows[split.held]) for split in own]
+        for own in (splits if use_unlabelled else ())
+    ]
+    return Problem(target, samples, y, groups, splits, names, cohort.recipes, subgroups, unlabelled)
+
+
+def _apart(cohort: Cohort, target: Target, held: Ints) -> Ints:
+    """The unlabelled rows that are known to share no group, given fold or test set with `held`."""
+    usable = ~target.known
+    for ties in (cohort.groups, cohort.folds):
+        if ties is not None:
+            usable &= ~pd.Index(ties).isin([*ties[held], ""])
+    if cohort.held_out is not None:
+        usable &= ~cohort.held_out
+    return np.flatnonzero(usable)

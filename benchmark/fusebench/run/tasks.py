@@ -62,6 +62,9 @@ class TaskResult:
     attributions: dict[str, Floats] = field(default_factory=dict)
     embeddings: dict[str, pd.DataFrame] = field(default_factory=dict)
     subset: tuple[str, ...] = ()
+    """The modalities that it used."""
+    panel: tuple[tuple[str, str], ...] = ()
+    """A panel's (modality, feature) pairs, in the order in which they were chosen."""
     fault: Failure | None = None
     """In explaining it. The predictions stand, but the done is not stored."""
 
@@ -73,15 +76,19 @@ def list_tasks(plan: Plan) -> dict[Task, list[Task]]:
     def add(task: Task) -> None:
         needed = plan.members(plan.arm(task.name))
         members = [Task(task.place, "member", learner, modality) for modality, learner in needed]
-        tasks.update({member: [] for member in members} | {task: members})
+        for member in members:
+            tasks[member] = []
+        tasks[task] = members
 
     for p, problem in enumerate(plan.problems):
+        # With a fixed hold-out, the model that is saved is the one that was scored.
+        final = Place(p, 0, 0 if plan.protocol.test_column else None)
         for name in plan.saved:
-            add(Task(Place(p, 0, None), "model", name))
+            add(Task(final, "model", name))
         for repeat, splits in enumerate(problem.splits):
             for place in (Place(p, repeat, fold) for fold in range(len(splits))):
                 for arm in plan.arms:
                     add(Task(place, "arm", arm.name))
-                for number in range(0 if repeat else plan.permutations):
-                    tasks[Task(place, "permutation", plan.methods.primary, permutation=number)] = []
+                for number in range(plan.permutations if repeat == 0 else 0):
+                    add(Task(place, "permutation", plan.methods.primary, permutation=number))
     return tasks

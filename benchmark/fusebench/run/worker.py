@@ -1,192 +1,183 @@
-"""Where a worker performs tasks. It keeps the fold in hand, so that tasks share its preparation."""
+"""Where a process performs tasks. It keeps the fold in hand, so that tasks share its work."""
 
 from __future__ import annotations
 
 import gc
 import pickle
-from collections.abc import Iterable
 from dataclasses import replace
-from itertools import combinations
 from time import process_time
 
 import cloudpickle
 import numpy as np
 import pandas as pd
 
-from fusebench.core.explanation import explain, member_weights
+from fusebench.arrays import Bools, Floats, Ints
+from fusebench.core.explanation import can_explain, explain, member_weights
+from fusebench.core.fitted import FittedIntegrator
 from fusebench.core.fold import Fold
-from fusebench.core.integrator import Integrator
+from fusebench.core.new_rows import NewRows
+from fusebench.core.panel import panel_features, standing_alone
 from fusebench.core.seeds import derive
-from fusebench.core.splits import Split, patterns
+from fusebench.core.splits import Split
+from fusebench.core.subsets import smallest_subset
+from fusebench.core.training import fit_integrator
 from fusebench.run.permutation import permuted_labels
-from fusebench.run.plan import Arm, Plan
+from fusebench.run.plan import Arm, Plan, Problem
 from fusebench.run.tasks import Failure, Place, Task, TaskResult
-from fusebench.stats.auroc import independent
 
 EXPLAINED_ROWS = 200
 """The most held-out rows of a fold on which attributions are taken."""
-ALL_SUBSETS = 4
-"""With more modalities than this, the smallest subset is grown greedily."""
 
 
 class Worker:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.place: Place | None = None
+        self.current: OuterFold | None = None
 
     def perform(self, task: Task, members: dict[Task, bytes]) -> TaskResult | Failure:
         """`members` are the pickled base models that the task may use."""
         try:
-            self._move_to(task.place)
+            if self.current is None or self.current.place != task.place:
+                self.current = None
+                if gc.get_freeze_count():  # then this is quick, and frees the last fold's matrices
+                    gc.collect()
+                self.current = OuterFold(self.plan, task.place)
             if task.kind == "member":
-                return self._member(task)
-            arm = self.plan.arm(task.name)
-            if task.kind == "permutation":
-                y = permuted_labels(self.problem, self.plan.protocol.seed, task.permutation)
-                return self._arm(
-                    task,
-                    arm,
-                    self.fold.relabelled(y[self.split.train]).only(arm.modalities),
-                )
-            return self._arm(task, arm, self._fold_with(arm, members))
+                return self.current.member(task)
+            return self.current.arm(task, members)
         except Exception as error:
             return Failure.of(error)
 
-    def _move_to(self, place: Place) -> None:
-        if place == self.place:
-            return
-        self.problem = problem = self.plan.problems[place.problem]
-        everyone = Split(np.arange(len(problem.y)), np.arange(0))
-        self.split = train, held = (
-            everyone if place.fold is None else problem.splits[place.repeat][place.fold]
-        )
-        protocol = self.plan.protocol
+
+class OuterFold:
+    """The training side, on which all is fitted, and the held-out samples without their labels."""
+
+    def __init__(self, plan: Plan, place: Place) -> None:
+        self.plan, self.place = plan, place
+        self.problem = problem = plan.problems[place.problem]
+        self.split, unlabelled = self._split(problem)
+        train, protocol = self.split.train, plan.protocol
         self.fold = Fold(
-            problem.samples[train],
-            problem.y[train],
-            problem.classes,
-            self.plan.methods.learners,
-            None if problem.groups is None else problem.groups[train],
-            protocol.inner_folds,
-            protocol.trials,
-            derive(protocol.seed, place.repeat, place.fold),
+            samples=problem.samples[train],
+            y=problem.y[train],
+            outcome=problem.outcome.fitted(problem.y[train]),
+            learners=plan.methods.learners,
+            groups=None if problem.groups is None else problem.groups[train],
+            inner_folds=protocol.inner_folds,
+            trials=protocol.trials,
+            seed=derive(protocol.seed, place.repeat, place.fold),
+            unlabelled=unlabelled,
         )
-        self.held, self.place = problem.samples[held], place
-        if gc.get_freeze_count():  # in a worker this is quick, and frees the last fold's matrices
-            gc.collect()
+        self.held = NewRows(problem.samples[self.split.held])
+        self.explained = self.held
+        if len(self.held) > EXPLAINED_ROWS:
+            chosen = np.random.default_rng(self.fold.seed).permutation(len(self.held))
+            self.explained = NewRows(self.held.samples[chosen[:EXPLAINED_ROWS]])
+        self._parts = {np.ones(len(self.held), bool).tobytes(): self.held}
 
-    def _fold_with(self, arm: Arm, members: dict[Task, bytes]) -> Fold:
-        """The fold for an arm. A base model that failed is left out of its bank."""
-        fold = self.fold.only(arm.modalities)
-        if not self.plan.members(arm):
-            return fold
-        for task, pickled in members.items():
-            if (task.modality, task.name) not in fold.entries:
-                fold.entries[task.modality, task.name] = pickle.loads(pickled)
-        given = {(task.modality, task.name) for task in members}
-        learners = {
-            m: {k: v for k, v in own.items() if (m, k) in given} for m, own in fold.learners.items()
-        }
-        for modality, own in learners.items():
-            if not own:
-                raise RuntimeError(f"every base model of {modality!r} failed")
-        return replace(fold, learners=learners)
+    def _split(self, problem: Problem) -> tuple[Split, NewRows | None]:
+        """This place's rows, and the unlabelled samples that it may learn from."""
+        _, repeat, fold = self.place
+        rows: Ints
+        if fold is None:
+            split = Split(np.arange(len(problem.y)), np.arange(0))
+            rows = np.flatnonzero(~problem.target.known) if problem.unlabelled else np.arange(0)
+        else:
+            split = problem.splits[repeat][fold]
+            rows = problem.unlabelled[repeat][fold] if problem.unlabelled else np.arange(0)
+        return split, NewRows(problem.cohort[rows]) if len(rows) else None
 
-    def _member(self, task: Task) -> TaskResult:
-        entry = self.fold.entry(task.modality, task.name)
-        prepared = self.fold.prepared(task.modality)
-        z = prepared.preparation.shared_transform(self.held)
-        trained, present = (
-            s.modalities[task.modality].present for s in (self.fold.samples, self.held)
-        )
+    def _held_among(self, rows: Bools) -> NewRows:
+        key = rows.tobytes()
+        if key not in self._parts:
+            self._parts[key] = NewRows(self.held.samples[rows])
+        return self._parts[key]
+
+    def member(self, task: Task) -> TaskResult:
+        fold, modality = self.fold, task.modality
+        fit, prepared = fold.member(modality, task.name), fold.prepared(modality)
+        trained = fold.samples.modalities[modality].present
         return TaskResult(
-            self.split.held[present],
-            self.held.memo(entry.member, lambda: entry.member.predict(z, prepared.values)),
-            self.problem.outcome.readout(entry.oof, self.fold.y[trained]),
-            entry.search,
-            entry.seconds,
-            cloudpickle.dumps(entry),
+            rows=self.split.held[self.held.samples.modalities[modality].present],
+            predictions=self.held.vote(fit.member, prepared.preparation, prepared.values),
+            readout=fold.outcome.readout(fit.oof, fold.y[trained]),
+            search=fit.search,
+            seconds=fit.seconds,
+            fitted=cloudpickle.dumps(fit),
         )
 
-    def _fit(self, arm: Arm, fold: Fold) -> Integrator:
-        return self.plan.integrator(arm).having().fit_fold(fold)
+    def _fold_for(self, task: Task, arm: Arm, members: dict[Task, bytes]) -> Fold:
+        """With the arm's modalities. A base model that failed is left out of the bank."""
+        fold = self.fold.only(arm.modalities)
+        if self.plan.members(arm):
+            given = {(member.modality, member.name): fit for member, fit in members.items()}
+            learners = {}
+            for modality, own in fold.learners.items():
+                learners[modality] = {k: v for k, v in own.items() if (modality, k) in given}
+                if not learners[modality]:
+                    raise RuntimeError(f"every base model of {modality!r} failed")
+            fold = replace(fold, learners=learners)
+            for name in given.keys() - fold.work.members.keys():
+                fold.work.members[name] = pickle.loads(given[name])
+        if task.kind == "permutation":
+            y = permuted_labels(self.problem, self.plan.protocol.seed, task.permutation)
+            return fold.relabelled(y[self.split.train])
+        return fold
 
-    def _arm(self, task: Task, arm: Arm, fold: Fold) -> TaskResult:
-        started = process_time()
-        model = self._smallest_subset(arm, fold) if arm.role == "subset" else self._fit(arm, fold)
-        able = self.held.present(model.modalities_).any(axis=1)
-        held = (
-            self.held.memo(able.tobytes(), lambda: self.held[able]) if not able.all() else self.held
-        )
-        probabilities = model.predict_proba(held) if able.any() else np.zeros((0, fold.classes))
-        if probabilities.shape != (len(held), fold.classes) or not np.allclose(
-            probabilities.sum(axis=1), 1, atol=1e-4
-        ):
+    def arm(self, task: Task, members: dict[Task, bytes]) -> TaskResult:
+        arm = self.plan.arm(task.name)
+        fold, started = self._fold_for(task, arm, members), process_time()
+        if arm.role == "subset":
+            model, oof = smallest_subset(self.plan.integrator(arm), fold, self.plan.margin)
+        else:
+            model, oof = fit_integrator(self.plan.integrator(arm), fold)
+        able = np.asarray(self.held.samples.present(model.modalities).any(axis=1))
+        predictions: Floats = np.zeros((0, fold.outcome.width))
+        if able.any():
+            predictions = model.predict(self._held_among(able))
+        if len(predictions) != able.sum() or not fold.outcome.are_valid(predictions):
             raise ValueError(
-                "its predictions are not one row of probabilities, summing to 1, for each sample"
+                "its predictions are not one finite row for each sample, which for classes must "
+                "be probabilities that sum to 1"
             )
+        known = ~np.isnan(oof[:, 0])
         done = TaskResult(
-            self.split.held[able],
-            probabilities,
-            self.problem.outcome.readout(model.oof_, fold.y),
-            model.search_,
-            process_time() - started,
-            curves=getattr(model, "curves_", []),
-            subset=model.modalities_,
+            rows=self.split.held[able],
+            predictions=predictions,
+            readout=fold.outcome.readout(oof[known], fold.y[known]),
+            search=model.search,
+            seconds=process_time() - started,
+            curves=getattr(model.method, "curves_", []),
+            subset=model.modalities,
+            panel=panel_features(model) if arm.panel else (),
         )
         if task.kind == "model":
-            # The driver has the training rows already; sending them back would triple their memory.
-            model.rows_ = dict.fromkeys(model.rows_, np.zeros(0))
-            del model.oof_
-            return replace(done, fitted=cloudpickle.dumps(model))
+            done = replace(
+                done, fitted=cloudpickle.dumps(standing_alone(model) if arm.panel else model)
+            )
         if task.kind == "arm" and arm.role == "integrator":
             try:
-                return self._describe(model, done)
+                return self._described(model, done)
             except Exception as error:
                 return replace(done, fault=Failure.of(error))
         return done
 
-    def _describe(self, model: Integrator, done: TaskResult) -> TaskResult:
-        weights = member_weights(model, model.inputs(self.held))
-        done = replace(
-            done,
-            weights={m.name: float(w) for m, w in zip(model.members_, weights, strict=True)},
-        )
+    def _described(self, model: FittedIntegrator, done: TaskResult) -> TaskResult:
+        """With its base models' weights and, where asked for, its attributions and embeddings."""
+        if model.members:
+            weights = member_weights(model, model.inputs(self.held))
+            names = (member.name for member in model.members)
+            done = replace(done, weights=dict(zip(names, map(float, weights), strict=True)))
         if not self.plan.explain:
             return done
-        some = self.held
-        if len(some) > EXPLAINED_ROWS:
-            chosen = np.random.default_rng(self.fold.seed).permutation(len(some))[:EXPLAINED_ROWS]
-            some = self.held.memo("explained", lambda: self.held[chosen])
-        done = replace(done, attributions=explain(model, some))
-        assert self.place is not None
-        if self.place[1:] == (0, 0) and (held := model.embeddings(self.held)):
-            # One fitted model only: the spaces of different folds are not comparable.
-            train = model.embeddings(self.fold.samples)
+        if can_explain(model):
+            done = replace(done, attributions=explain(model, self.explained))
+        # One fitted model only: the spaces of different folds are not comparable.
+        if self.place.repeat == self.place.fold == 0 and (held := model.embeddings(self.held)):
+            train = model.embeddings(self.fold.own_rows())
             tables = {
-                k: pd.concat({"training": train[k], "held-out": held[k]}, names=["set"])
-                for k in held
+                space: pd.concat({"training": train[space], "held-out": held[space]}, names=["set"])
+                for space in held
             }
             done = replace(done, embeddings=tables)
         return done
-
-    def _smallest_subset(self, arm: Arm, fold: Fold) -> Integrator:
-        """The best of the smallest sets of modalities whose inner AUROC is within the margin."""
-        design = independent(fold.y, fold.classes, patterns(fold.samples.present()))
-
-        def attempt(names: Iterable[str]) -> tuple[float, Integrator]:
-            model = self._fit(arm, fold.only(sorted(names)))
-            # A sample left with no modality gets the prior: that is the price of dropping an assay.
-            oof = np.where(np.isnan(model.oof_), model.prior_, model.oof_)
-            return design.auroc(oof[None]).value, model
-
-        (goal, whole), kept = attempt(fold.modalities), set[str]()
-        for size in range(1, len(fold.modalities)):
-            sets = (c for c in combinations(fold.modalities, size))
-            if len(fold.modalities) > ALL_SUBSETS:
-                sets = ((*kept, name) for name in fold.modalities if name not in kept)
-            score, model = max(map(attempt, sets), key=lambda pair: pair[0])
-            if score >= goal - self.plan.margin:
-                return model
-            kept = set(model.modalities_)
-        return whole
