@@ -58,14 +58,16 @@ def test_the_availability_pattern_does_not_pass_for_a_gain():
     results = run(
         s.study({"a": s.planted(y, 10, 3, 0.4), "b": b}, y=y) | QUICK | {"primary": "averaging"}
     )
-    assert scores(results)["averaging"] > scores(results)["single:a"] + 0.05
+    board = results.leaderboard.set_index("method")
+    assert board.pooled_auroc["averaging"] > board.pooled_auroc["single:a"] + 0.05
+    assert board.auroc["averaging"] < board.auroc["single:a"] + 0.01
     assert results.summary["verdict"] != "fusion_wins"
     assert any("predicts its label by itself" in remark for remark in results.summary["remarks"])
     assert results.leaderboard.set_index("method").n[["stacking", "single:b"]].tolist() == [
         400,
         len(b),
     ]
-    assert results.comparisons.query("method == 'stacking'").n.tolist() == [400, len(b)]
+    assert results.comparisons.query("question == 'verdict'").n.tolist() == [400, len(b)]
     assert set(results.pattern_scores.pattern) == {"a", "a + b"}
 
 
@@ -78,7 +80,8 @@ def test_the_pooled_figures_can_be_reproduced_from_the_predictions():
     assert row.pooled_p_two_sided == pytest.approx(
         delong_test(table.label, table.stacking, table["single:a"]).p_value
     )
-    assert scores(results)["stacking"] == pytest.approx(roc_auc_score(table.label, table.stacking))
+    pooled = results.leaderboard.set_index("method").pooled_auroc["stacking"]
+    assert pooled == pytest.approx(roc_auc_score(table.label, table.stacking))
 
 
 def test_repeats_are_averaged_and_not_counted_as_patients():
@@ -87,7 +90,7 @@ def test_repeats_are_averaged_and_not_counted_as_patients():
         for r in (1, 4)
     )
     each = repeated.predictions.query("method == 'stacking'").groupby("repeat")
-    assert scores(repeated)["stacking"] == pytest.approx(
+    assert repeated.leaderboard.set_index("method").pooled_auroc["stacking"] == pytest.approx(
         np.mean([roc_auc_score(t.label, t.p_c1) for _, t in each])
     )
     assert repeated.splits.groupby("sample_id").fold.nunique().mean() > 2
@@ -102,7 +105,7 @@ def test_ablations_find_the_assay_that_can_go():
     lost = results.ablations.set_index("ablation").auroc_lost
     assert min(lost["without a"], lost["without b"]) > 0.03 > abs(lost["without noise"])
     assert results.summary["smallest_subset"]["modalities"] == ["a", "b"]
-    assert (results.summary["stable"], results.summary["next_step"]) == (True, "two_tower")
+    assert (results.summary["stable"], results.summary["next_step"]) == (True, 1)
 
 
 @pytest.mark.parametrize("shift", [0, 1.5])

@@ -11,8 +11,9 @@ from fusebench import InputError, Pool
 from fusebench.stats import delong_test
 from fusebench.stats.auroc import Auroc
 from fusebench.stats.estimate import Estimate
-from fusebench.stats.metrics import best_thresholds, score
-from fusebench.stats.verdict import decide, holm, strata
+from fusebench.stats.metrics import best_thresholds
+from fusebench.stats.strata import strata
+from fusebench.stats.verdict import decide, holm
 from support import DATA
 
 SCORES = pd.read_csv(DATA / "delong_scores.csv")
@@ -99,31 +100,6 @@ def test_a_site_earns_nothing_within_the_strata():
     assert scorer.score(by_site).value == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-def test_metrics_equal_scikit_learn(classes):
-    rng = np.random.default_rng(classes)
-    y = rng.integers(classes, size=200)
-    p = np.eye(classes)[y] + rng.integers(1, 5, (200, classes))  # with ties
-    p /= p.sum(axis=1, keepdims=True)
-    found, called = (
-        score(p, y, np.full(p.shape, 0.3), 1 if classes == 2 else None),
-        p.argmax(axis=1),
-    )
-    truth, own = (y, p[:, 1]) if classes == 2 else (np.eye(classes)[y], p)
-    expected = {
-        "auroc": sk.roc_auc_score(truth, own),
-        "auprc": sk.average_precision_score(truth, own),
-        "accuracy": sk.accuracy_score(y, called),
-        "balanced_accuracy": sk.balanced_accuracy_score(y, called),
-        "macro_f1": sk.f1_score(y, called, average="macro"),
-        "mcc": sk.matthews_corrcoef(y, called),
-        "log_loss": sk.log_loss(y, p),
-        "brier": sk.brier_score_loss(y, own),
-        "fmax": sk.f1_score(truth, own >= 0.3, average="binary" if classes == 2 else "macro"),
-    }
-    assert {name: found[name] for name in expected} == pytest.approx(expected)
-
-
 def test_the_threshold_gives_the_best_f1():
     y, values = SCORES.label.to_numpy(), SCORES.a.to_numpy()
     threshold = best_thresholds(two_columns(values)[0], y)[1]
@@ -148,13 +124,13 @@ def test_holm_equals_the_worked_example():
 )
 def test_fusion_must_beat_every_modality(over_a, error, conclusion):
     gains = {"a": Estimate(over_a, error, 100, 100), "b": Estimate(0.4, 0.01, 100, 100)}
-    verdict = decide(gains, gains["a"].p_value, 0.02, 1, 100)
-    assert (verdict.conclusion, verdict.best_single) == (conclusion, "a")
+    verdict = decide(gains, 0.02, 100)
+    assert (verdict.conclusion, verdict.baseline) == (conclusion, "a")
 
 
 def test_samples_needed_follow_the_power_formula():
     gains = {"a": Estimate(0.03, 0.03, 1e6, 100)}
-    verdict = decide(gains, gains["a"].p_value, 0.02, 1, 100)
+    verdict = decide(gains, 0.02, 100)
     assert verdict.detectable_gain == pytest.approx((1.645 + 0.842) * 0.03, rel=1e-3)
     assert verdict.samples_needed == 620
 
@@ -194,7 +170,7 @@ def test_knowing_a_stratum_s_class_frequencies_is_no_gain():
 
 def test_a_few_pairs_that_agree_rule_nothing_out():
     for pairs, conclusion in ((25, "inconclusive"), (2500, "no_useful_gain")):
-        assert decide({"a": Estimate(0, 0, 30, 40, pairs)}, 1, 0.02, 1, 40).conclusion == conclusion
+        assert decide({"a": Estimate(0, 0, 30, 40, pairs)}, 0.02, 40).conclusion == conclusion
 
 
 def test_delong_counts_copies_within_groups_once():
@@ -203,3 +179,15 @@ def test_delong_counts_copies_within_groups_once():
     assert grouped.z == pytest.approx(delong_test(SCORES.label, SCORES.a, SCORES.b).z)
     with pytest.raises(InputError, match="one group for each sample"):
         delong_test(thrice.label, thrice.a, thrice.b, groups=SCORES.index)
+
+
+@given(
+    st.lists(st.tuples(st.floats(-0.05, 0.15), st.floats(0, 0.05)), min_size=1, max_size=3),
+    st.lists(st.floats(0, 0.08), max_size=3),
+)
+def test_the_verdict_s_interval_agrees_with_its_p_value(baselines, other_targets):
+    gains = {str(k): Estimate(*gain, 50, 100) for k, gain in enumerate(baselines)}
+    verdict = decide(gains, 0.02, 100, other_targets)
+    low, high = verdict.interval
+    assert (low > 0) == (verdict.p_adjusted < 0.05) == (verdict.conclusion == "fusion_wins")
+    assert low <= verdict.gain.value <= high

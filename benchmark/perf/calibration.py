@@ -45,13 +45,13 @@ def trial(name: str, n: int, number: int) -> dict[str, Any]:
     assert verdict is not None, evaluation.failures
 
     # The usual recipe: pooled DeLong against the best single model, with every row independent.
-    design = evaluation.design()
+    design = evaluation.scorer
     usual = type(design)(design.y, np.arange(len(design.y)), design.strata).pooled()
-    models = [record.probabilities for record in evaluation.having("base model").values()]
-    best = max(models, key=lambda probabilities: usual.auroc(probabilities).value)
-    p_usual = z_test(usual.auroc(evaluation.records["stacking"].probabilities, best), "greater")[1]
+    models = [record.predictions for record in evaluation.having("base model").values()]
+    best = max(models, key=lambda probabilities: usual.score(probabilities).value)
+    p_usual = z_test(usual.score(evaluation.records["stacking"].predictions, best), "greater")[1]
     over = {
-        baseline: gain.value for baseline, gain in gains(evaluation, design, "stacking").items()
+        baseline: gain.value for baseline, gain in gains(evaluation, evaluation.baselines).items()
     }
     return {
         "scenario": name,

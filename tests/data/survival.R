@@ -38,15 +38,16 @@ paired("unequal strata", d$site, w = 1 / sqrt(ave(everyone, d$site, FUN = sum)))
 
 uno <- concordance(Surv(time, event) ~ a, d, reverse = TRUE, timewt = "n/G2")
 cox <- coxph(Surv(time, event) ~ a + b, d, ties = "breslow")
+robust <- coxph(Surv(time, event) ~ a, d, ties = "breslow", robust = TRUE)
 curve <- summary(survfit(Surv(time, event) ~ 1, d, conf.type = "log-log"), times = c(0, 3, 10))
 others <- data.frame(
-  case = c("uno", rep("cox", 4), rep("kaplan_meier", 12)),
+  case = c("uno", rep("cox", 4), rep("cox_robust", 2), rep("kaplan_meier", 12)),
   quantity = c(
-    "c_a", "a", "b", "error_a", "error_b",
+    "c_a", "a", "b", "error_a", "error_b", "a", "error_a",
     paste0(rep(c("survival_", "low_", "high_", "at_risk_"), each = 3), curve$time)
   ),
   value = c(
-    uno$concordance, coef(cox), sqrt(diag(vcov(cox))),
+    uno$concordance, coef(cox), sqrt(diag(vcov(cox))), coef(robust), sqrt(vcov(robust)),
     curve$surv, curve$lower, curve$upper, curve$n.risk
   )
 )

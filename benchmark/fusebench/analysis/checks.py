@@ -1,12 +1,14 @@
 """Questions beside the verdict: chance, coupling, and labels that the missing data gives away."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2_contingency
+from scipy.linalg import orth
+from scipy.special import chdtrc
 
 from fusebench.analysis.evaluation import Evaluation
+from fusebench.analysis.summary import Chance, Coupling
 from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import Preparation
 from fusebench.core.seeds import derive
@@ -16,53 +18,55 @@ from fusebench.data.samples import Samples
 from fusebench.errors import InputError
 from fusebench.run.permutation import permuted_labels
 from fusebench.run.plan import Problem
-from fusebench.stats.auroc import independent
 from fusebench.stats.coupling import coupling_test, permutation_p_value
 from fusebench.stats.verdict import holm
 
+MOST_PATTERNS = 64
 COUPLED_SAMPLES = 20
 """The fewest independent samples with both modalities on which coupling is tested."""
 
 
-def chance(evaluation: Evaluation) -> dict[str, Any] | None:
-    """The primary integrator's AUROC in the first repeat, among those on permuted labels."""
+def chance(evaluation: Evaluation) -> Chance | None:
+    """The primary integrator's score in the first repeat, among those on permuted labels."""
     if not evaluation.permuted or evaluation.primary not in evaluation.records:
         return None
     problem, seed = evaluation.problem, evaluation.plan.protocol.seed
-    labels = [
-        problem.y,
-        *(permuted_labels(problem, seed, n) for n in range(len(evaluation.permuted))),
-    ]
-    records = [evaluation.records[evaluation.primary], *evaluation.permuted]
-    observed, *null = (
-        independent(y, problem.classes).score(record.probabilities[:1]).value
-        for y, record in zip(labels, records, strict=True)
+    scorer = evaluation.scorer_for(evaluation.primary)
+    observed = scorer.score(evaluation.records[evaluation.primary].predictions[:1]).value
+    null = np.array(
+        [
+            replace(scorer, y=permuted_labels(problem, seed, number)).score(predictions).value
+            for number, predictions in sorted(evaluation.permuted.items())
+        ]
     )
-    p_value = permutation_p_value(observed, np.array(null))
-    return {
-        "auroc": observed,
-        "null_mean": float(np.mean(null)),
-        "permutations": len(null),
-        "p_value": p_value,
-    }
+    mean = float(pd.Series(null).mean())
+    return Chance(observed, mean, len(null), permutation_p_value(observed, null))
 
 
-def pattern_p_value(evaluation: Evaluation) -> float | None:
-    """Chi-squared test of the label against the availability pattern, on one row a group."""
-    problem, rows = (
-        evaluation.problem,
-        _one_row_a_group(evaluation.problem, np.arange(len(evaluation.patterns))),
-    )
-    table = pd.crosstab(evaluation.patterns[rows], problem.y[rows])
-    return float(chi2_contingency(table).pvalue) if min(table.shape) > 1 else None
+def pattern_p_value(evaluation: Evaluation) -> float:
+    """Tests the outcome against the availability pattern, on one row a group. NaN if all agree.
+
+    For classes it is Pearson's chi-squared test. Where most patterns are rare, the columns that
+    say which modalities a sample has stand in for them.
+    """
+    problem = evaluation.problem
+    rows = _one_row_a_group(problem, np.arange(len(problem.y)))
+    patterns = evaluation.patterns[rows]
+    kinds = np.unique(patterns)
+    few = len(kinds) <= max(evaluation.present.shape[1], min(len(rows) // 10, MOST_PATTERNS))
+    columns = patterns[:, None] == kinds if few else evaluation.present[rows]
+    targets = problem.outcome.fitted(problem.y[rows]).targets(problem.y[rows])
+    first, second = (orth(x - x.mean(axis=0), rcond=1e-5) for x in (columns, targets))
+    freedom = first.shape[1] * second.shape[1]
+    if not freedom:
+        return np.nan
+    return float(chdtrc(freedom, len(rows) * np.square(first.T @ second).sum()))
 
 
 def _one_row_a_group(problem: Problem, rows: Ints) -> Ints:
-    return (
-        rows
-        if problem.groups is None
-        else rows[np.unique(problem.groups[rows], return_index=True)[1]]
-    )
+    if problem.groups is None:
+        return rows
+    return rows[np.unique(problem.groups[rows], return_index=True)[1]]
 
 
 def coupled_rows(problem: Problem, pair: tuple[str, str]) -> Ints:
@@ -75,9 +79,9 @@ def coupled_rows(problem: Problem, pair: tuple[str, str]) -> Ints:
     return rows
 
 
-def coupling(problem: Problem, pairs: list[tuple[str, str]], seed: int) -> pd.DataFrame:
+def coupling(problem: Problem, pairs: list[tuple[str, str]], seed: int) -> tuple[Coupling, ...]:
     """Regularised CCA for each pair of modalities, once their confounds are removed."""
-    results: list[dict[str, Any]] = []
+    found = []
     for first, second in pairs:
         samples = problem.samples[coupled_rows(problem, (first, second))]
         cells, own_seed = _cells(samples), derive(seed, "coupling", first, second)
@@ -86,16 +90,9 @@ def coupling(problem: Problem, pairs: list[tuple[str, str]], seed: int) -> pd.Da
             [_components(samples, name, train) for train, _ in splits] for name in (first, second)
         )
         correlation, p_value = coupling_test(a, b, splits, cells, own_seed)
-        results.append(
-            {
-                "first": first,
-                "second": second,
-                "n": len(samples),
-                "correlation": correlation,
-                "p_value": p_value,
-            }
-        )
-    return pd.DataFrame(results).assign(p_adjusted=holm([row["p_value"] for row in results]))
+        found.append(Coupling(first, second, len(samples), correlation, p_value, p_value))
+    adjusted = holm([pair.p_value for pair in found])
+    return tuple(replace(own, p_adjusted=p) for own, p in zip(found, adjusted, strict=True))
 
 
 def _cells(samples: Samples) -> Ints:

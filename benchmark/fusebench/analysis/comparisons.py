@@ -1,6 +1,6 @@
 """Paired comparisons: fusion against its baselines, fold by fold, and without each modality."""
 
-from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,37 +8,36 @@ import numpy as np
 import pandas as pd
 
 from fusebench.analysis.evaluation import Evaluation
+from fusebench.analysis.scores import each_fold
 from fusebench.arrays import Bools
-from fusebench.run.plan import CONFOUNDS_ONLY, SUBSET, single
+from fusebench.run.plan import SUBSET, single
 from fusebench.stats.auroc import Auroc
 from fusebench.stats.delong import z_test
-from fusebench.stats.estimate import Estimate
-from fusebench.stats.verdict import hardest, holm, worst_p_value
+from fusebench.stats.estimate import Estimate, Scorer
+from fusebench.stats.verdict import LEVEL, hardest, holm, worst_p_value
 
-COLUMNS = ["method", "baseline", "delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted"]
+COLUMNS = ["method", "baseline", "gain", "ci_low", "ci_high", "p_value", "p_adjusted"]
 
 
 def gains(
-    evaluation: Evaluation, design: Auroc, method: str, among: Bools | None = None
+    evaluation: Evaluation, baselines: Sequence[str], among: Bools | None = None
 ) -> dict[str, Estimate]:
-    """Over each single modality, on the samples that have it. `among` is (repeats, samples)."""
-    own = evaluation.records[method].probabilities
-    fused = evaluation.problem.samples.present(evaluation.plan.modalities).sum(axis=1) > 1
-    if not (fused & (evaluation.problem.folds >= 0)).any():  # fusion was never put to the test
-        among = np.zeros(own.shape[:2], bool)
-    if among is not None:
-        own = np.where(among[:, :, None], own, np.nan)
-    return {
-        name: design.score(own, evaluation.records[name].probabilities)
-        for name in evaluation.singles
-    }
+    """The primary's, over each baseline on that one's samples. `among` is (repeats, samples)."""
+    if not evaluation.puts_fusion_to_the_test:
+        return dict.fromkeys(baselines, Estimate(np.nan, np.inf, 1, 0, 0))
+    found = {}
+    for name in baselines:
+        primary = evaluation.records[evaluation.primary].forecast
+        own = primary if among is None else primary.within(among)
+        found[name] = evaluation.scorer.score(own.values, evaluation.records[name].predictions)
+    return found
 
 
-def describe(gain: Estimate) -> dict[str, Any]:
-    """With a two-sided 95% interval and a one-sided p-value."""
-    low, high = np.clip(gain.value + np.array([-1, 1]) * gain.reach(0.025), -1, 1)
+def describe(gain: Estimate, scorer: Scorer) -> dict[str, Any]:
+    """With a one-sided p-value, and the 90% interval that agrees with it at the level of 0.05."""
+    low, high = within_range(gain.interval(LEVEL), scorer)
     return {
-        "delta_auroc": gain.value,
+        "gain": gain.value,
         "ci_low": low,
         "ci_high": high,
         "p_value": gain.p_value,
@@ -46,65 +45,90 @@ def describe(gain: Estimate) -> dict[str, Any]:
     }
 
 
-def comparisons(evaluation: Evaluation, p_adjusted: float) -> pd.DataFrame:
-    """Every integrator against every baseline. `p_adjusted` is the verdict's, over the targets."""
-    rows, adjusted, plain = [], evaluation.design(), evaluation.design(confounds=False)
-    for method, record in evaluation.having("integrator").items():
-        for name, baseline in evaluation.having("baseline").items():
-            pair = record.probabilities, baseline.probabilities
-            pooled = plain.pooled().score(*pair)
-            rows.append(
-                {
-                    "method": method,
-                    "baseline": name,
-                    **describe((plain if name == CONFOUNDS_ONLY else adjusted).score(*pair)),
-                    "exploratory": method != evaluation.primary or name not in evaluation.singles,
-                    "pooled_delta_auroc": pooled.value,
-                    "pooled_p_two_sided": z_test(pooled)[1],
-                }
-            )
+def within_range(bounds: tuple[float, float], scorer: Scorer) -> tuple[float, float]:
+    """The bounds of a gain, cut to what the score allows. NaN for one that is not known."""
+    widest = 1 - scorer.lowest
+    low, high = np.where(np.isfinite(bounds), np.clip(bounds, -widest, widest), np.nan)
+    return float(low), float(high)
+
+
+def comparisons(evaluation: Evaluation, others: Sequence[float]) -> pd.DataFrame:
+    """Every integrator against every baseline, and every integrator and panel against the primary.
+
+    Rows of the verdict are adjusted for the other targets, whose p-values are `others`; the largest
+    is the verdict's. The rest are adjusted by Holm's method within their `question`.
+    """
+    rows = [_compare(evaluation, *pair) for pair in _pairs(evaluation)]
     if not rows:
         return pd.DataFrame(columns=COLUMNS)
-    table = pd.DataFrame(rows).assign(p_adjusted=p_adjusted)
-    table.loc[table.exploratory, "p_adjusted"] = holm(table.p_value[table.exploratory].tolist())
+    table = pd.DataFrame(rows).assign(p_adjusted=np.nan)
+    for question, own in table.groupby("question"):
+        if question == "verdict":
+            table.loc[own.index, "p_adjusted"] = [holm([p, *others])[0] for p in own.p_value]
+        else:
+            table.loc[own.index, "p_adjusted"] = holm(own.p_value.tolist())
     return table[[*COLUMNS, *table.columns.difference(COLUMNS, sort=False)]]
+
+
+def _pairs(evaluation: Evaluation) -> Iterator[tuple[str, str, str]]:
+    """Each comparison's method, baseline and question."""
+    primary = evaluation.primary
+    for method in evaluation.having("integrator"):
+        for baseline in evaluation.having("baseline"):
+            decides = method == primary and baseline in evaluation.baselines
+            yield method, baseline, "verdict" if decides else "against a baseline"
+    if primary in evaluation.records:
+        for method in evaluation.having("integrator", "panel"):
+            if method != primary:
+                yield method, primary, "against the primary"
+
+
+def _compare(evaluation: Evaluation, method: str, baseline: str, question: str) -> dict[str, Any]:
+    pair = evaluation.records[method].predictions, evaluation.records[baseline].predictions
+    scorer = evaluation.gain_scorer(baseline)
+    gain = gains(evaluation, [baseline])[baseline] if question == "verdict" else scorer.score(*pair)
+    pooled = scorer.pooled().score(*pair)
+    return {
+        "method": method,
+        "baseline": baseline,
+        **describe(gain, scorer),
+        "exploratory": question != "verdict",
+        "pooled_gain": pooled.value,
+        "pooled_p_two_sided": z_test(pooled)[1],
+        "question": question,
+    }
 
 
 def class_tests(evaluation: Evaluation) -> pd.DataFrame:
     """Each class against the rest, for a target of more than two."""
-    design, classes, records = (
-        evaluation.design(),
+    scorer, classes, records = (
+        evaluation.scorer,
         evaluation.problem.target.classes,
         evaluation.records,
     )
-    rows: list[dict[str, Any]] = [
-        {"class": name, "baseline": baseline}
-        | describe(
-            replace(design, only=k).score(
-                records[evaluation.primary].probabilities, records[baseline].probabilities
-            )
-        )
-        for k, name in enumerate(classes if len(classes) > 2 else ())
-        for baseline in evaluation.singles
-    ]
+    if not isinstance(scorer, Auroc) or len(classes) < 3:
+        return pd.DataFrame()
+    rows = []
+    for k, name in enumerate(classes):
+        for baseline in evaluation.baselines:
+            pair = records[evaluation.primary].predictions, records[baseline].predictions
+            gain = replace(scorer, only=k).score(*pair)
+            rows.append({"class": name, "baseline": baseline, **describe(gain, scorer)})
     return pd.DataFrame(rows).assign(p_adjusted=holm([row["p_value"] for row in rows]))
 
 
-def stability(evaluation: Evaluation, best_single: str) -> pd.DataFrame:
-    """The gain in each fold, and the least gain over any modality once that fold is left out."""
-    design, folds, rows = evaluation.design(), evaluation.problem.folds, []
-    for _, repeat, fold in evaluation.records[evaluation.primary].folds:
-        assert fold is not None
-        this = (np.arange(len(folds)) == repeat)[:, None]
-        inside = gains(evaluation, design, evaluation.primary, this & (folds == fold))
-        outside = gains(evaluation, design, evaluation.primary, this & (folds != fold))
+def stability(evaluation: Evaluation, baseline: str) -> pd.DataFrame:
+    """The gain over `baseline` in each fold, and the least gain once that fold is left out."""
+    rows = []
+    for repeat, name, inside, outside in each_fold(evaluation):
+        without = gains(evaluation, evaluation.baselines, outside)
         rows.append(
             {
                 "repeat": repeat,
-                "fold": evaluation.problem.fold_names[fold],
-                "delta_auroc": inside[best_single].value,
-                "delta_auroc_without": outside[hardest(outside)].value,
-                "p_value_without": worst_p_value(outside),
+                "fold": name,
+                "gain": gains(evaluation, [baseline], inside)[baseline].value,
+                "gain_without": without[hardest(without)].value,
+                "p_value_without": worst_p_value(without),
             }
         )
     return pd.DataFrame(rows)
@@ -112,41 +136,27 @@ def stability(evaluation: Evaluation, best_single: str) -> pd.DataFrame:
 
 def is_stable(table: pd.DataFrame) -> bool | None:
     """Positive in most folds, and whichever one is dropped. One hold-out cannot tell."""
-    if table.fold.nunique() < 2:
+    if not len(table) or table.fold.nunique() < 2:
         return None
-    return bool(
-        (table.delta_auroc_without > 0).all() and (table.delta_auroc.dropna() > 0).mean() > 0.5
-    )
+    return bool((table.gain_without > 0).all() and (table.gain.dropna() > 0).mean() > 0.5)
+
+
+def without(evaluation: Evaluation, modality: str) -> str:
+    """The method that is the primary less one modality: of two, the other one's baseline."""
+    rest = [other for other in evaluation.plan.modalities if other != modality]
+    return single(rest[0]) if len(rest) == 1 else f"without:{modality}"
 
 
 def ablations(evaluation: Evaluation) -> pd.DataFrame:
     """What the primary integrator loses without each modality, and with its smallest subset."""
-    modalities, records, rows = evaluation.plan.modalities, evaluation.records, []
+    records, scorer, rows = evaluation.records, evaluation.scorer, []
     if SUBSET not in records or evaluation.primary not in records:
         return pd.DataFrame()
-    stand_ins = (
-        dict(zip(modalities, map(single, reversed(modalities)), strict=True))
-        if len(modalities) == 2
-        else {}
-    )
-    reduced = {f"without {m}": stand_ins.get(m, f"without:{m}") for m in modalities} | {
-        "smallest subset": SUBSET
-    }
-    design = evaluation.design()
-    for label, name in reduced.items():
+    reduced = {f"without {m}": without(evaluation, m) for m in evaluation.plan.modalities}
+    for label, name in (reduced | {"smallest subset": SUBSET}).items():
         if name in records:
-            loss = design.score(
-                records[evaluation.primary].probabilities, records[name].probabilities
-            )
-            auroc = design.pooled().score(records[name].probabilities).value
-            rows.append({"ablation": label, "auroc": auroc, **describe(loss)})
-    return pd.DataFrame(rows).rename(columns={"delta_auroc": "auroc_lost"})
-
-
-def smallest_subset(evaluation: Evaluation) -> dict[str, Any] | None:
-    """The subset that the inner splits chose most often."""
-    if SUBSET not in evaluation.records:
-        return None
-    choices = [done.subset for done in evaluation.records[SUBSET].folds.values()]
-    subset, count = Counter(choices).most_common(1)[0]
-    return {"modalities": list(subset), "chosen_in": count, "folds": len(choices)}
+            own = records[name].predictions
+            score = evaluation.scorer_for(name).score(own).value
+            loss = describe(scorer.score(records[evaluation.primary].predictions, own), scorer)
+            rows.append({"ablation": label, evaluation.presenter.metric: score, **loss})
+    return pd.DataFrame(rows)

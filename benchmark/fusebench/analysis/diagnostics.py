@@ -56,10 +56,12 @@ def weights(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def losses(evaluation: Evaluation) -> pd.DataFrame:
-    """A network's mean losses over the inner splits, for as long as all of them trained."""
+    """A network's mean losses over the inner splits. One that has stopped keeps its last."""
 
     def rows(done: TaskResult) -> Iterable[dict[str, Any]]:
-        for epoch, points in enumerate(zip(*done.curves, strict=False), start=1):
+        curves = [curve for curve in done.curves if len(curve)]
+        for epoch in range(1, max(map(len, curves), default=0) + 1):
+            points = [curve[min(epoch, len(curve)) - 1] for curve in curves]
             training, validation = np.mean(points, axis=0)
             yield {"epoch": epoch, "training_loss": training, "validation_loss": validation}
 
@@ -69,7 +71,7 @@ def losses(evaluation: Evaluation) -> pd.DataFrame:
 def embeddings(evaluation: Evaluation) -> dict[tuple[str, str], pd.DataFrame]:
     """By integrator and space, from the model of the first fold."""
     problem, found = evaluation.problem, {}
-    labels = pd.Series(np.array(problem.target.classes, object)[problem.y], problem.samples.ids)
+    labels = pd.Series(evaluation.presenter.labels(), problem.samples.ids)
     for method, record in evaluation.having("integrator").items():
         for space, values in next(iter(record.folds.values())).embeddings.items():
             table = values.swaplevel().reset_index()

@@ -1,4 +1,4 @@
-"""One target's held-out predictions, gathered by method."""
+"""One target's held-out predictions, gathered by method, and which samples they compare."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from fusebench.arrays import Floats, Ints
-from fusebench.core.splits import patterns
+from fusebench.analysis.presenters import Forecast, Presenter, presenter_of
+from fusebench.arrays import Bools, Floats, Ints
 from fusebench.run.plan import CONFOUNDS, CONFOUNDS_ONLY, Plan, Problem, single
 from fusebench.run.tasks import Failure, Place, Task, TaskResult
-from fusebench.stats.auroc import Auroc
-from fusebench.stats.verdict import strata
+from fusebench.stats.estimate import Scorer
+from fusebench.stats.strata import pattern_codes, rare_patterns, strata
+
+REFERENCE = "reference"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +25,22 @@ class HeldOut:
 
     role: str
     folds: dict[Place, TaskResult]
-    probabilities: Floats
-    """(repeats, samples, classes), NaN where it made no prediction."""
-    thresholds: Floats
-    """Likewise: those of the fold that held the sample out."""
+    forecast: Forecast
+
+    @property
+    def predictions(self) -> Floats:
+        """(repeats, samples, width), NaN where it made no prediction."""
+        return self.forecast.values
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     plan: Plan
     problem: Problem
+    presenter: Presenter
     records: dict[str, HeldOut]
-    permuted: list[HeldOut]
+    permuted: dict[int, Floats]
+    """For each permutation of the labels, the primary's (1, samples, width) predictions."""
     models: dict[str, TaskResult]
     failures: dict[str, Failure]
 
@@ -43,45 +49,40 @@ class Evaluation:
         cls, plan: Plan, number: int, finished: Mapping[Task, TaskResult | Failure]
     ) -> Evaluation:
         problem = plan.problems[number]
+        presenter = presenter_of(problem.target, problem.groups, problem.folds)
         failures = {name: Failure(message) for name, message in plan.methods.broken.items()}
         models: dict[str, TaskResult] = {}
         folds: dict[str, dict[Place, TaskResult]] = defaultdict(dict)
-        permuted: dict[int, dict[Place, TaskResult]] = defaultdict(dict)
+        shape = 1, len(problem.y), presenter.width
+        permuted: dict[int, Floats] = defaultdict(lambda: np.full(shape, np.nan))
         for task, done in finished.items():
             if task.place.problem != number:
                 continue
             if isinstance(done, Failure):
-                side = " (permuted labels)" * (task.kind == "permutation") + " (refit)" * (
-                    task.place.fold is None
-                )
-                failures.setdefault(task.method + side, done)
+                failures.setdefault(_failed_name(task), done)
             elif task.kind == "model":
                 models[task.name] = done
             elif task.kind == "permutation":
-                permuted[task.permutation][task.place] = done
+                permuted[task.permutation][0, done.rows] = done.predictions
             elif task.place.fold is not None:
                 folds[task.method][task.place] = done
                 if done.fault:
                     failures.setdefault(f"{task.method} (explanation)", done.fault)
-
-        def record(role: str, own: dict[Place, TaskResult]) -> HeldOut:
-            shape = 2, len(problem.splits), len(problem.y), problem.classes
-            probabilities, thresholds = np.full(shape, np.nan)
-            for place, done in own.items():
-                probabilities[place.repeat, done.rows] = done.predictions
-                thresholds[place.repeat, done.rows] = done.readout.values  # type: ignore[attr-defined]
-            return HeldOut(role, own, probabilities, thresholds)
+        if f"{plan.methods.primary} (permuted labels)" in failures:
+            permuted.clear()
 
         roles: dict[str, str] = {arm.name: arm.role for arm in plan.arms}
         roles |= {task.method: "confound model" for task in finished if task.modality == CONFOUNDS}
         records = {
-            name: record(roles.get(name, "base model"), own)
+            name: HeldOut(
+                roles.get(name, "base model"),
+                own,
+                presenter.forecast((place.repeat, done) for place, done in own.items()),
+            )
             for name, own in folds.items()
             if name not in failures
         }
-        complete = f"{plan.methods.primary} (permuted labels)" not in failures
-        null = [record("permutation", own) for own in permuted.values() if complete]
-        return cls(plan, problem, records, null, models, failures)
+        return cls(plan, problem, presenter, records, dict(permuted), models, failures)
 
     @property
     def primary(self) -> str:
@@ -95,29 +96,115 @@ class Evaluation:
             if record.role == role
         }
 
-    @property
-    def singles(self) -> list[str]:
-        """The single-modality baselines, if a verdict can rest on them: all of them, or none."""
-        names = [single(modality) for modality in self.plan.modalities]
-        needed = [
-            self.primary,
-            *names,
-            *[CONFOUNDS_ONLY] * (CONFOUNDS in self.problem.samples.modalities),
-        ]
-        return names if all(name in self.records for name in needed) else []
+    @cached_property
+    def present(self) -> Bools:
+        """(samples, modalities)."""
+        return self.problem.samples.present(self.plan.modalities)
 
     @cached_property
     def patterns(self) -> Ints:
-        return patterns(self.problem.samples.present(self.plan.modalities))
+        return pattern_codes(self.present)
 
-    def design(self, confounds: bool = True) -> Auroc:
-        """Pairs within fold, availability pattern and, where asked for, like confounds."""
-        problem, confounded = self.problem, self.records.get(CONFOUNDS_ONLY) if confounds else None
-        groups = np.arange(len(problem.y)) if problem.groups is None else problem.groups
-        layers = strata(
-            problem.folds,
-            self.patterns,
-            problem.classes,
-            confounded.probabilities if confounded else None,
+    @cached_property
+    def untested(self) -> tuple[str, ...]:
+        """The modalities that no held-out sample has."""
+        tested = self.present[self._held_out].any(axis=0)
+        return tuple(np.array(self.plan.modalities, object)[~tested])
+
+    @property
+    def reference(self) -> tuple[str, ...]:
+        return tuple(getattr(self.plan, "reference", ()))
+
+    @cached_property
+    def singles(self) -> list[str]:
+        """The baselines of the modalities that are tested: all of them, or none if one failed."""
+        return self._if_complete(
+            [single(m) for m in self.plan.modalities if m not in self.untested]
         )
-        return Auroc(problem.y, groups, layers, bool(confounded or self.patterns.any()))
+
+    @property
+    def baselines(self) -> list[str]:
+        """What fusion must beat. Empty if a method that the verdict rests on failed."""
+        return self._if_complete([REFERENCE]) if self.reference else self.singles
+
+    @cached_property
+    def puts_fusion_to_the_test(self) -> bool:
+        """Whether some held-out sample has more than the baseline would give it."""
+        present = self.present[self._held_out]
+        if not self.reference:
+            return bool((present.sum(axis=1) > 1).any())
+        known = np.isin(self.plan.modalities, self.reference)
+        return bool((present[:, known].any(axis=1) & present[:, ~known].any(axis=1)).any())
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """Compares samples that are alike in fold, available modalities and confounds."""
+        confounds = self.records.get(CONFOUNDS_ONLY)
+        if confounds is None:
+            return self._unadjusted
+        return self._scorer(self.presenter.folds, confounds.predictions)
+
+    def scorer_for(self, method: str) -> Scorer:
+        """`confounds_only` defines the confounds' strata, so it cannot be judged within them."""
+        if self.across_folds:
+            return self._across_folds
+        return self._unadjusted if method == CONFOUNDS_ONLY else self.scorer
+
+    def gain_scorer(self, baseline: str) -> Scorer:
+        """As `scorer_for`, but never across folds: there a fold's intercept passes for a gain."""
+        return self._unadjusted if baseline == CONFOUNDS_ONLY else self.scorer
+
+    @cached_property
+    def across_folds(self) -> bool:
+        """Whether no fold holds a comparable pair, as when one sample is left out at a time."""
+        folds = self.presenter.folds
+        within = self.presenter.scorer(strata(folds, 0 * self.patterns, self.presenter.width))
+        anything = np.where(folds[:, :, None] >= 0, np.zeros(within.strata.shape), np.nan)
+        return not within.score(anything).pairs
+
+    @cached_property
+    def _unadjusted(self) -> Scorer:
+        return self._scorer(self.presenter.folds, None)
+
+    @cached_property
+    def _across_folds(self) -> Scorer:
+        return self._scorer(np.minimum(self.presenter.folds, 0), None)
+
+    def _scorer(self, folds: Ints, confounded: Floats | None) -> Scorer:
+        layers = strata(folds, self.patterns, self.presenter.width, confounded, self._foreseen)
+        return self.presenter.scorer(layers, confounded is not None or bool(self.patterns.any()))
+
+    @cached_property
+    def _foreseen(self) -> Floats | None:
+        """Where most patterns are rare: what they alone predict, fitted to each fold's training
+        rows by ridge regression on which modalities a sample has, and on how many."""
+        problem = self.problem
+        if not rare_patterns(self.presenter.folds, self.patterns).any():
+            return None
+        columns = np.column_stack([self.present, self.present.sum(axis=1)]).astype(float)
+        # As much shrinkage as suits patterns that explain a quarter of the variance.
+        penalty = 3 * self.present.var(axis=0).sum() * np.eye(columns.shape[1])
+        foreseen = np.full((*self.presenter.folds.shape, self.presenter.width), np.nan)
+        for repeat, splits in enumerate(problem.splits):
+            for train, held in splits:
+                x = columns[train] - columns[train].mean(axis=0)
+                targets = problem.outcome.fitted(problem.y[train]).targets(problem.y[train])
+                slopes = np.linalg.solve(x.T @ x + penalty, x.T @ targets)
+                foreseen[repeat, held] = columns[held] @ slopes
+        return foreseen
+
+    @property
+    def _held_out(self) -> Bools:
+        return np.asarray((self.presenter.folds >= 0).any(axis=0))
+
+    def _if_complete(self, baselines: list[str]) -> list[str]:
+        needed = [self.primary, *baselines]
+        if CONFOUNDS in self.problem.cohort.modalities:
+            needed.append(CONFOUNDS_ONLY)
+        return baselines if all(name in self.records for name in needed) else []
+
+
+def _failed_name(task: Task) -> str:
+    if task.kind == "permutation":
+        return f"{task.method} (permuted labels)"
+    return f"{task.method} (refit)" if task.place.fold is None else task.method

@@ -1,4 +1,6 @@
-"""One ranking of the features of all modalities, for each integrator."""
+"""Which features count: one ranking across the modalities for each integrator, and the panels."""
+
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -11,45 +13,38 @@ TOP = 20
 
 
 def ranking(evaluation: Evaluation) -> pd.DataFrame:
-    """Importance is the mean absolute contribution to held-out log-odds, over all folds."""
+    """Importance is the mean absolute contribution to the held-out scores, over all folds."""
     modalities, classes = evaluation.plan.modalities, evaluation.problem.target.classes
-    used = [evaluation.problem.samples.modalities[name] for name in modalities]
-    names = [modality.features for modality in used]
-    text = np.concatenate([pd.Index(m.features, object).isin(list(m.levels)) for m in used])
-    owner = pd.Categorical.from_codes(
-        np.repeat(range(len(names)), [len(own) for own in names]), modalities
-    )
-    features, tables = pd.array(np.concatenate(names), dtype="str"), []
+    directions = [f"direction_{name}" for name in classes] or ["direction"]
+    used = [evaluation.problem.cohort.modalities[name] for name in modalities]
+    widths = [len(modality.features) for modality in used]
+    is_text = np.concatenate([pd.Index(m.features, object).isin(list(m.levels)) for m in used])
+    owner = pd.Categorical.from_codes(np.repeat(range(len(used)), widths), modalities)
+    features = pd.array(np.concatenate([modality.features for modality in used]), dtype="str")
+    tables = []
     for method, record in evaluation.having("integrator").items():
         folds = [done.attributions for done in record.folds.values() if done.attributions]
         if not folds:
             continue
-        mean, stability = (
-            np.zeros((len(features), 1 + len(classes)), np.float32),
-            np.zeros(len(features)),
-        )
+        mean = np.zeros((len(features), 1 + len(directions)), np.float32)
+        times_on_top = np.zeros(len(features))
         for fold in folds:
             own = np.concatenate([fold[name] for name in modalities])
             mean += own / len(folds)
             top = np.argsort(-own[:, 0], kind="stable")[:TOP]
-            stability[top[own[top, 0] > 0]] += 1
-        mean[text, 1:] = np.nan  # categories have no direction
+            times_on_top[top[own[top, 0] > 0]] += 1
+        mean[is_text, 1:] = np.nan  # categories have no direction
         order = np.argsort(-mean[:, 0], kind="stable")
-        columns = [
-            method,
-            np.arange(1, len(order) + 1),
-            owner[order],
-            features[order],
-            mean[order, 0],
-        ]
-        table = dict(zip(COLUMNS, columns, strict=True)) | {
-            "stability": stability[order] / len(folds)
+        columns = {
+            "method": method,
+            "rank": np.arange(1, len(order) + 1),
+            "modality": owner[order],
+            "feature": features[order],
+            "importance": mean[order, 0],
+            "stability": times_on_top[order] / len(folds),
+            **{name: mean[order, 1 + k] for k, name in enumerate(directions)},
         }
-        tables.append(
-            pd.DataFrame(
-                table | {f"direction_{name}": mean[order, 1 + k] for k, name in enumerate(classes)}
-            )
-        )
+        tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
 
 
@@ -58,19 +53,26 @@ def shares(evaluation: Evaluation) -> pd.DataFrame:
     rows = []
     for method, record in evaluation.having("integrator").items():
         totals = pd.DataFrame(
-            [
-                {k: v[:, 0].sum() for k, v in fold.attributions.items()}
-                for fold in record.folds.values()
-            ]
+            {modality: values[:, 0].sum() for modality, values in fold.attributions.items()}
+            for fold in record.folds.values()
         )
         for modality, own in totals.div(totals.sum(axis=1), axis=0).items():
-            rows.append(
-                {
-                    "method": method,
-                    "modality": modality,
-                    "share": own.mean(),
-                    "low": own.min(),
-                    "high": own.max(),
-                }
-            )
-    return pd.DataFrame(rows)
+            rows.append((method, modality, own.mean(), own.min(), own.max()))
+    return pd.DataFrame(rows, columns=["method", "modality", "share", "low", "high"])
+
+
+def panel_size(method: str) -> int:
+    return int(method.partition(":")[2])
+
+
+def panels(evaluation: Evaluation) -> pd.DataFrame:
+    """Each panel as chosen on all training samples, with the share of folds that chose each
+    feature. Where that fit is lacking, it is the features that the folds chose most often."""
+    rows = []
+    for method, record in evaluation.having("panel").items():
+        size = panel_size(method)
+        counts = Counter(pair for done in record.folds.values() for pair in done.panel)
+        commonest = tuple(pair for pair, _ in counts.most_common(size))
+        final = evaluation.models[method].panel if method in evaluation.models else commonest
+        rows += [(size, *pair, counts[pair] / len(record.folds)) for pair in final]
+    return pd.DataFrame(rows, columns=["size", "modality", "feature", "selected_share"])

@@ -2,41 +2,51 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any
 
 import pandas as pd
 
-from fusebench.analysis import checks, comparisons, diagnostics, features, scores, wording
+from fusebench.analysis import comparisons, diagnostics, features, scores, wording
+from fusebench.analysis.characteristics import characteristics
 from fusebench.analysis.evaluation import Evaluation
+from fusebench.analysis.findings import summarise
+from fusebench.analysis.summary import Summary
 from fusebench.reading import DataSummary
 from fusebench.run.plan import Plan
 from fusebench.run.tasks import Failure, Task, TaskResult
-from fusebench.stats.verdict import Verdict, decide, holm, worst_p_value
+from fusebench.stats.verdict import Verdict, decide, worst_p_value
 from fusebench.study.schema import Study
 
-STEPS_UP = ("two_tower", "hub_tokens", "token_fusion")
-"""The advice on escalating names the first of these that the study has not run."""
+CURVES = ("calibration_curve", "decision_curve", "kaplan_meier", "auc_over_time")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """One target. Each table is also a CSV file of the same name."""
 
+    findings: Summary
     summary: dict[str, Any]
+    """What `summary.json` holds: the findings as plain values, and their sentences."""
     predictions: pd.DataFrame
     leaderboard: pd.DataFrame
     comparisons: pd.DataFrame
+    information: pd.DataFrame
     features: pd.DataFrame
+    panel: pd.DataFrame
     modality_shares: pd.DataFrame
     fold_scores: pd.DataFrame
     pattern_scores: pd.DataFrame
+    subgroup_scores: pd.DataFrame
     class_tests: pd.DataFrame
     stability: pd.DataFrame
     ablations: pd.DataFrame
+    characteristics: pd.DataFrame
+    calibration_curve: pd.DataFrame
+    decision_curve: pd.DataFrame
+    kaplan_meier: pd.DataFrame
+    auc_over_time: pd.DataFrame
     weights: pd.DataFrame
     settings: pd.DataFrame
     trials: pd.DataFrame
@@ -47,20 +57,10 @@ class Result:
 
     @classmethod
     def table_names(cls) -> list[str]:
-        return [field.name for field in fields(cls) if field.type == "pd.DataFrame"]
-
-    @contextmanager
-    def guard(self, what: str) -> Iterator[None]:
-        """A fault in one output is listed with the failures, and does not cost the others."""
-        try:
-            yield
-        except OSError:
-            raise
-        except Exception as error:
-            self.summary["failures"][what] = f"{type(error).__name__}: {error}"
+        return [own.name for own in fields(cls) if own.type == "pd.DataFrame"]
 
     def __repr__(self) -> str:
-        return f"<Result for {self.summary['target']}: {self.summary['headline']}>"
+        return f"<Result for {self.findings.target}: {self.summary['headline']}>"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,103 +93,80 @@ class Results(Mapping[str, Result]):
         return "\n".join(map(repr, self.values()))
 
 
-def judge(evaluation: list[Evaluation]) -> list[Verdict | None]:
-    """Each target's verdict, corrected over the targets. One without a verdict counts as p = 1."""
-    gains = [comparisons.gains(e, e.design(), e.primary) if e.singles else {} for e in evaluation]
-    adjusted = holm([worst_p_value(own) if own else 1.0 for own in gains])
-    return [
-        decide(own, float(p), e.plan.margin, len(evaluation), len(e.problem.y)) if own else None
-        for e, own, p in zip(evaluation, gains, adjusted, strict=True)
-    ]
-
-
 def gather(plan: Plan, finished: Mapping[Task, TaskResult | Failure]) -> list[Evaluation]:
     return [Evaluation.gather(plan, number, finished) for number in range(len(plan.problems))]
 
 
-def analyse(study: Study, evaluation: list[Evaluation]) -> list[Result]:
-    verdicts = judge(evaluation)
-    folds = [
-        comparisons.stability(e, v.best_single) if v else pd.DataFrame()
-        for e, v in zip(evaluation, verdicts, strict=True)
-    ]
-    firm = [
-        bool(v and v.conclusion == "fusion_wins" and comparisons.is_stable(t))
-        for v, t in zip(verdicts, folds, strict=True)
-    ]
-    replicated = sum(firm) >= min(2, len(evaluation))
+def judge(evaluations: list[Evaluation]) -> list[Verdict | None]:
+    """Each target's verdict, corrected over the targets. One without a verdict counts as p = 1."""
+    gains = [comparisons.gains(own, own.baselines) for own in evaluations]
+    p_values = [worst_p_value(own) if own else 1.0 for own in gains]
     return [
-        Result(
-            summary=_summary(study, e, verdict, stability, wins and replicated),
-            predictions=scores.predictions(e),
-            leaderboard=scores.leaderboard(e),
-            comparisons=comparisons.comparisons(e, verdict.p_adjusted if verdict else 1.0),
-            features=features.ranking(e),
-            modality_shares=features.shares(e),
-            fold_scores=scores.fold_scores(e),
-            pattern_scores=scores.pattern_scores(e),
-            class_tests=comparisons.class_tests(e),
-            stability=stability,
-            ablations=comparisons.ablations(e),
-            weights=diagnostics.weights(e),
-            settings=diagnostics.settings(e),
-            trials=diagnostics.trials(e),
-            losses=diagnostics.losses(e),
-            splits=scores.splits(e),
-            embeddings=diagnostics.embeddings(e),
-        )
-        for e, verdict, stability, wins in zip(evaluation, verdicts, folds, firm, strict=True)
+        decide(gains[k], own.plan.margin, len(own.problem.y), _but(p_values, k))
+        if gains[k]
+        else None
+        for k, own in enumerate(evaluations)
     ]
 
 
-def _summary(
-    study: Study,
-    evaluation: Evaluation,
-    verdict: Verdict | None,
-    stability: pd.DataFrame,
-    escalate: bool,
-) -> dict[str, Any]:
-    plan, problem, target = evaluation.plan, evaluation.problem, evaluation.problem.target
-    gain = comparisons.describe(verdict.gain) if verdict else {}
-    together = evaluation.design(confounds=False).pooled()
-    pooled = comparisons.gains(evaluation, together, evaluation.primary) if verdict else {}
-    tried = {
-        type(integrator).__module__.rpartition(".")[2]
-        for integrator in plan.methods.integrators.values()
+def analyse(study: Study, evaluations: list[Evaluation]) -> list[Result]:
+    verdicts = judge(evaluations)
+    p_values = [verdict.p_value if verdict else 1.0 for verdict in verdicts]
+    tables, firm = [], []
+    for k, (evaluation, verdict) in enumerate(zip(evaluations, verdicts, strict=True)):
+        tables.append(_tables(evaluation, verdict, _but(p_values, k)))
+        wins = verdict is not None and verdict.conclusion == "fusion_wins"
+        firm.append(wins and bool(comparisons.is_stable(tables[k]["stability"])))
+    replicated = sum(firm) >= min(2, len(evaluations))
+    return [
+        _result(
+            own, summarise(study, own, verdicts[k], tables[k], firm[k] and replicated), tables[k]
+        )
+        for k, own in enumerate(evaluations)
+    ]
+
+
+def _result(evaluation: Evaluation, findings: Summary, tables: dict[str, pd.DataFrame]) -> Result:
+    sentences = {"headline": wording.headline(findings), "remarks": wording.remarks(findings)}
+    return Result(
+        findings=findings,
+        summary=findings.as_dict() | sentences,
+        embeddings=diagnostics.embeddings(evaluation),
+        **{name: evaluation.presenter.with_aliases(table) for name, table in tables.items()},
+    )
+
+
+def _but(p_values: list[float], target: int) -> list[float]:
+    return p_values[:target] + p_values[target + 1 :]
+
+
+def _tables(
+    evaluation: Evaluation, verdict: Verdict | None, others: list[float]
+) -> dict[str, pd.DataFrame]:
+    """Those of `Result`. Curves are of the primary, and of the baseline that it is judged by."""
+    drawn = [evaluation.primary, verdict.baseline] if verdict else [evaluation.primary]
+    forecasts = {m: evaluation.records[m].forecast for m in drawn if m in evaluation.records}
+    curves = evaluation.presenter.curves(forecasts, evaluation.scorer_for(evaluation.primary))
+    stability = comparisons.stability(evaluation, verdict.baseline) if verdict else pd.DataFrame()
+    return {
+        "predictions": scores.predictions(evaluation),
+        "leaderboard": scores.leaderboard(evaluation),
+        "comparisons": comparisons.comparisons(evaluation, others),
+        "information": pd.DataFrame(),
+        "features": features.ranking(evaluation),
+        "panel": features.panels(evaluation),
+        "modality_shares": features.shares(evaluation),
+        "fold_scores": scores.fold_scores(evaluation),
+        "pattern_scores": scores.pattern_scores(evaluation),
+        "subgroup_scores": scores.subgroup_scores(evaluation),
+        "class_tests": comparisons.class_tests(evaluation),
+        "stability": stability,
+        "ablations": comparisons.ablations(evaluation),
+        "characteristics": characteristics(evaluation),
+        **{name: curves.get(name, pd.DataFrame()) for name in CURVES},
+        "weights": diagnostics.weights(evaluation),
+        "settings": diagnostics.settings(evaluation),
+        "trials": diagnostics.trials(evaluation),
+        "losses": diagnostics.losses(evaluation),
+        "splits": scores.splits(evaluation),
     }
-    summary = {
-        "study": study.name,
-        "target": target.name,
-        "kind": target.kind,
-        "metric": problem.outcome.metric,
-        "gain": gain.get("delta_auroc"),
-        "simulated": study.simulated,
-        "caveats": study.caveats,
-        "primary": evaluation.primary,
-        "best_single": verdict and verdict.best_single,
-        "verdict": verdict and verdict.conclusion,
-        **{key: gain.get(key) for key in ("delta_auroc", "ci_low", "ci_high")},
-        "pooled_delta_auroc": verdict and pooled[verdict.best_single].value,
-        **{
-            key: verdict and getattr(verdict, key)
-            for key in ("p_value", "p_adjusted", "upper_bound", "detectable_gain", "samples_needed")
-        },
-        "margin": plan.margin,
-        "n_samples": len(problem.y),
-        "n_groups": None if problem.groups is None else int(problem.groups.max()) + 1,
-        "modalities": plan.modalities,
-        "classes": target.classes,
-        "positive": None if target.positive is None else target.classes[target.positive],
-        "stable": verdict and comparisons.is_stable(stability),
-        "escalate": escalate,
-        "next_step": next((step for step in STEPS_UP if escalate and step not in tried), None),
-        "smallest_subset": comparisons.smallest_subset(evaluation),
-        "pattern_p_value": checks.pattern_p_value(evaluation),
-        "chance": checks.chance(evaluation),
-        "coupling": checks.coupling(problem, study.coupling, plan.protocol.seed).to_dict("records"),
-        "failures": {name: failure.message for name, failure in evaluation.failures.items()},
-    }
-    plain: dict[str, Any] = json.loads(
-        json.dumps(summary), parse_constant=lambda _: None
-    )  # JSON has no NaN
-    return plain | {"headline": wording.headline(plain), "remarks": list(wording.remarks(plain))}

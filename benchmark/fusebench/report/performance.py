@@ -72,7 +72,7 @@ def ablations(result: Result, palette: Palette) -> Figure | None:
 
 def _held_out(evaluation: Evaluation, method: str) -> tuple[Floats, Ints]:
     """The first repeat's predictions, with their labels."""
-    probabilities = evaluation.records[method].probabilities[0]
+    probabilities = evaluation.records[method].predictions[0]
     scored = ~np.isnan(probabilities[:, 0])
     return probabilities[scored], evaluation.problem.y[scored]
 

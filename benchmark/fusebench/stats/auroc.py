@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
-from fusebench.stats.estimate import Part, Scorer, satterthwaite, stratum_weights
+from fusebench.stats.estimate import Part, Scorer, stratum_weights
 
 
 def placements(scores: Floats, positive: Bools, strata: Ints) -> tuple[Floats, Floats]:
@@ -55,7 +55,10 @@ def level(probabilities: Floats, baseline: Floats, strata: Ints) -> Floats:
 
     goal = totals(baseline)
     for _ in range(50):  # iterative proportional fitting
-        probabilities = probabilities * (goal / totals(probabilities))[stratum]
+        scale = goal / totals(probabilities)
+        if np.abs(scale - 1).max() < 1e-4:
+            break
+        probabilities = probabilities * scale[stratum]
         probabilities /= probabilities.sum(axis=1, keepdims=True)
     return probabilities
 
@@ -90,8 +93,8 @@ class Auroc(Scorer):
             return [self.only]
         return [1] if classes == 2 else range(classes)
 
-    def _freedom(self, squares: Floats, y: Ints) -> float:
-        return satterthwaite(squares, y)
+    def _sides(self) -> Ints:
+        return self.y
 
     auroc = Scorer.score
 

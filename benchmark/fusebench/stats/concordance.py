@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints, Labels
-from fusebench.stats.estimate import Part, Scorer, satterthwaite, stratum_weights
+from fusebench.stats.estimate import Part, Scorer, stratum_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class Concordance(Scorer):
             part = part._replace(influence=np.full(len(y), np.nan))
         yield part
 
-    def _freedom(self, squares: Floats, y: Labels) -> float:
-        return satterthwaite(squares, y["event"].astype(int))
+    def _sides(self) -> Ints:
+        return self.y["event"].astype(int)
 
 
 def concordance(risks: Floats, y: Labels, strata: Ints, weights: Floats) -> Part:

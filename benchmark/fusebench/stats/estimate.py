@@ -7,7 +7,7 @@ over classes and repeats, and add up within groups (Obuchowski 1997), so one var
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple, Self
 
@@ -47,12 +47,16 @@ class Estimate:
 
 
 class Part(NamedTuple):
-    """The score of one repeat, and of one class where there are several."""
+    """A score in one repeat, and for one class where there are several."""
 
     value: float
     influence: Floats
     """(samples,), summing to zero. NaN where the samples are too few for a variance."""
-    pairs: float
+    pairs: float = np.inf
+
+    @classmethod
+    def unknown(cls, n: int) -> Part:
+        return cls(np.nan, np.full(n, np.nan))
 
     def less(self, other: Part) -> Part:
         return Part(self.value - other.value, self.influence - other.influence, self.pairs)
@@ -93,26 +97,16 @@ class Scorer(ABC):
         scored = ~np.isnan(predictions[:, :, 0])
         if baseline is not None:
             scored &= ~np.isnan(baseline[:, :, 0])
-        parts, influence = [], np.zeros(len(self.y))
+        parts = []
         for repeat in np.flatnonzero(scored.any(axis=1)).tolist():
             rows = scored[repeat]
             other = None if baseline is None else baseline[repeat, rows]
-            for part in self._parts(repeat, rows, predictions[repeat, rows], other):
-                if part.pairs:
-                    parts.append(part)
-                    influence[rows] += part.influence
-        used = scored.any(axis=0)
-        n = int(used.sum())
+            own = self._parts(repeat, rows, predictions[repeat, rows], other)
+            parts += [(rows, part) for part in own if part.pairs]
+        used = np.asarray(scored.any(axis=0))
         if not parts:
-            return Estimate(np.nan, np.inf, 1, n, 0)
-        value = float(np.mean([part.value for part in parts]))
-        pairs = float(np.mean([part.pairs for part in parts]))
-        _, first, group = np.unique(self.groups[used], return_index=True, return_inverse=True)
-        squares = np.bincount(group, influence[used] / len(parts)).astype(float) ** 2
-        if len(squares) < 2 or np.isnan(squares).any():
-            return Estimate(value, np.inf, 1, n, pairs)
-        freedom = self._freedom(squares, self.y[used][first])
-        return Estimate(value, float(np.sqrt(squares.sum())), freedom, n, pairs)
+            return Estimate(np.nan, np.inf, 1, int(used.sum()), 0)
+        return combined(parts, used, self.groups, self._sides())
 
     @abstractmethod
     def _parts(
@@ -120,12 +114,42 @@ class Scorer(ABC):
     ) -> Iterator[Part]:
         """Of one repeat. The (samples, width) predictions are those of `rows` alone."""
 
-    @abstractmethod
-    def _freedom(self, squares: Floats, y: Labels) -> float:
-        """The degrees of freedom, from each group's squared influence and its first label."""
+    def _sides(self) -> Ints | None:
+        """(samples,): the classes that each give a share of the variance, where there are any."""
+        return None
 
 
-def satterthwaite(squares: Floats, sides: Ints) -> float:
+def combined(
+    parts: Sequence[tuple[Bools, Part]], used: Bools, groups: Ints, sides: Ints | None = None
+) -> Estimate:
+    """The mean of `parts`, each with the mask of its samples. `used` marks those of any part."""
+    influence = np.zeros(len(groups))
+    for rows, part in parts:
+        influence[rows] += part.influence / len(parts)
+    value = float(np.mean([part.value for _, part in parts]))
+    pairs = float(np.mean([part.pairs for _, part in parts]))
+    n = int(used.sum())
+    _, first, group = np.unique(groups[used], return_index=True, return_inverse=True)
+    squares = np.square(np.bincount(group, influence[used]), dtype=float)
+    if len(squares) < 2 or np.isnan(squares).any():
+        return Estimate(value, np.inf, 1, n, pairs)
+    freedom = (
+        _tail_freedom(squares) if sides is None else _satterthwaite(squares, sides[used][first])
+    )
+    return Estimate(value, float(np.sqrt(squares.sum())), freedom, n, pairs)
+
+
+def mean_of(values: Floats) -> Part:
+    return Part(float(values.mean()), (values - values.mean()) / len(values))
+
+
+def macro(parts: Sequence[Part]) -> Part:
+    """The mean of several scores of the same samples, such as one for each class."""
+    value = float(np.mean([part.value for part in parts]))
+    return Part(value, np.mean([part.influence for part in parts], axis=0))
+
+
+def _satterthwaite(squares: Floats, sides: Ints) -> float:
     """The degrees of freedom of a variance to which each side, such as a class, gives a share."""
     shares = np.bincount(sides, squares)
     spare = np.maximum(np.bincount(sides) - 1, 1)
@@ -134,7 +158,7 @@ def satterthwaite(squares: Floats, sides: Ints) -> float:
     return float(shares.sum() ** 2 / (shares**2 / spare).sum())
 
 
-def tail_freedom(squares: Floats) -> float:
+def _tail_freedom(squares: Floats) -> float:
     """The degrees of freedom of a sum of `squares`: few, where a few of them make up most of it."""
     most = max(len(squares) - 1, 1)
     spread = np.square(squares - squares.mean()).sum()

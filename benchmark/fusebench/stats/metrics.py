@@ -1,10 +1,12 @@
-"""Scores of class probabilities. Macro averages run over the classes that occur."""
+"""Scores beside the headline ones. One that is a `Part` has influences, and so an interval."""
 
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
+from fusebench.stats.estimate import Part, macro, mean_of
 
 CALIBRATION_BINS = 10
+AT_FMAX = ("fmax", "precision_at_fmax", "sensitivity_at_fmax", "specificity_at_fmax")
 
 
 def log_loss(probabilities: Floats, y: Ints) -> float:
@@ -49,55 +51,96 @@ def confusion(y: Ints, called: Ints, classes: int) -> Ints:
     return np.bincount(y * classes + called, minlength=classes**2).reshape(classes, classes)
 
 
-def score(
+def class_scores(
     probabilities: Floats, y: Ints, thresholds: Floats, positive: int | None
-) -> dict[str, float]:
-    """`thresholds` has a row for each sample: those of the fold that held it out."""
+) -> dict[str, Part | float]:
+    """Of (samples, classes) probabilities; `thresholds` are those of each sample's own fold.
+
+    Without a `positive` class, scores of one class against the rest are means over those in `y`.
+    """
     n, classes = probabilities.shape
     called = probabilities.argmax(axis=1)
     table = confusion(y, called, classes).astype(float)
     hits, truths, calls = table.diagonal(), table.sum(axis=1), table.sum(axis=0)
     spread = np.sqrt((n * n - calls @ calls) * (n * n - truths @ truths))
-    occurs, either = truths > 0, truths + calls > 0
-    focus = np.flatnonzero(occurs) if positive is None else [positive]
-    sides = [_one_class(probabilities[:, k], y == k, thresholds[:, k]) for k in focus]
-    macro = {name: float(np.mean([side[name] for side in sides])) for name in sides[0]}
-    errors = (probabilities - np.eye(classes)[y]) ** 2
+    occurring, either = np.flatnonzero(truths), truths + calls > 0
+    focus = occurring if positive is None else [positive]
+    at_fmax = np.mean([_calls(probabilities[:, k] >= thresholds[:, k], y == k) for k in focus], 0)
+    errors = np.square(probabilities - np.eye(classes)[y]).sum(axis=1)
     claimed, seen, sizes = reliability(probabilities.max(axis=1), called == y)
     return {
-        "auroc": macro.pop("auroc"),
-        "auprc": macro.pop("auprc"),
-        "accuracy": hits.sum() / n,
-        "balanced_accuracy": (hits[occurs] / truths[occurs]).mean(),
+        "auprc": macro([average_precision(probabilities[:, k], y == k) for k in focus]),
+        "accuracy": mean_of((called == y).astype(float)),
+        "balanced_accuracy": macro([_share(called == k, y == k) for k in occurring]),
         "macro_f1": (2 * hits[either] / (truths + calls)[either]).mean(),
         "mcc": (hits.sum() * n - truths @ calls) / spread if spread else 0.0,
-        "log_loss": log_loss(probabilities, y),
-        "brier": errors.sum(axis=1).mean() / (2 if classes == 2 else 1),
+        "log_loss": mean_of(-np.log(np.maximum(probabilities[np.arange(n), y], 1e-15))),
+        "brier": mean_of(errors / 2 if classes == 2 else errors),
         "calibration_error": np.abs(claimed - seen) @ sizes / n,
-        **macro,
+        **dict(zip(AT_FMAX, at_fmax, strict=True)),
     }
 
 
-def _one_class(scores: Floats, positive: Bools, thresholds: Floats) -> dict[str, float]:
-    names = (
-        "auroc",
-        "auprc",
-        "fmax",
-        "precision_at_fmax",
-        "sensitivity_at_fmax",
-        "specificity_at_fmax",
-    )
+def average_precision(scores: Floats, positive: Bools) -> Part:
     if positive.all() or not positive.any():
-        return dict.fromkeys(names, np.nan)
+        return Part.unknown(len(scores))
     _, true, false = sweep(scores, positive)
-    called = scores >= thresholds
+    step = np.unique(-scores, return_inverse=True)[1]
+    found, precision = np.diff(true, prepend=0), true / (true + false)
+    value = found @ precision / true[-1]
+
+    def from_here_down(values: Floats) -> Floats:
+        return np.cumsum((values * found / (true + false))[::-1])[::-1][step]
+
+    # A sample moves the precision at every positive that is ranked with it or below it.
+    if_positive = precision[step] - value + from_here_down(1 - precision)
+    influence = np.where(positive, if_positive, -from_here_down(precision))
+    return Part(float(value), influence / true[-1])
+
+
+def quantity_scores(predictions: Floats, y: Floats) -> dict[str, Part | float]:
+    """Of (samples,) predictions."""
+    squared = mean_of(np.square(y - predictions))
+    root = squared.value**0.5
+    return {
+        "rmse": Part(root, squared.influence / (2 * root or 1)),
+        "mae": mean_of(np.abs(y - predictions)),
+        "spearman": spearman(predictions, y),
+    }
+
+
+def spearman(first: Floats, second: Floats) -> Part:
+    n = len(first)
+    if first.min() == first.max() or second.min() == second.max():
+        return Part.unknown(n)
+    a, b = (n / 2 - _sum_above(values, np.ones(n)) for values in (first, second))
+    scale = np.sqrt((a @ a) * (b @ b))
+    value = a @ b / scale
+    # A sample counts by its own ranks, and by lifting those of the samples above it.
+    influence = a * b + _sum_above(first, b) + _sum_above(second, a)
+    return Part(float(value), (influence - influence.mean()) / scale)
+
+
+def _sum_above(values: Floats, weights: Floats) -> Floats:
+    """For each sample, the `weights` of those with a higher value; an equal value counts half."""
+    step = np.unique(-values, return_inverse=True)[1]
+    totals = np.bincount(step, weights)
+    return (np.cumsum(totals) - totals / 2)[step]
+
+
+def _share(hit: Bools, among: Bools) -> Part:
+    value = hit[among].mean()
+    return Part(float(value), np.where(among, hit - value, 0) / among.sum())
+
+
+def _calls(called: Bools, positive: Bools) -> list[float]:
+    """The scores of `AT_FMAX`."""
+    if positive.all() or not positive.any():
+        return [np.nan] * len(AT_FMAX)
     hits = (called & positive).sum()
-    values = (
-        np.trapezoid(np.r_[0, true] / true[-1], np.r_[0, false] / false[-1]),
-        np.diff(true, prepend=0) @ (true / (true + false)) / true[-1],
+    return [
         2 * hits / (called.sum() + positive.sum()),
         hits / max(called.sum(), 1),
         hits / positive.sum(),
         (~called[~positive]).mean(),
-    )
-    return dict(zip(names, map(float, values), strict=True))
+    ]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusebench.arrays import Bools, Floats
-from fusebench.stats.estimate import Part, Scorer, centred_within, tail_freedom
+from fusebench.stats.estimate import Part, Scorer, centred_within
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,3 @@ class RSquared(Scorer):
         correction = np.sqrt(count / (count - 1)) if count > 1 else np.nan
         sizes = np.unique(strata, return_counts=True)[1]
         yield Part(float(value), influence * correction, float(sizes @ (sizes - 1) / 2))
-
-    def _freedom(self, squares: Floats, y: Floats) -> float:
-        """Squared errors have heavy tails, which leave their variance less well known."""
-        return tail_freedom(squares)

@@ -1,0 +1,181 @@
+"""From a target's verdict and tables to its `Summary`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fusebench.analysis import checks, comparisons
+from fusebench.analysis.evaluation import Evaluation
+from fusebench.analysis.presenters.presenter import interval
+from fusebench.analysis.presenters.survival import SurvivalPresenter
+from fusebench.analysis.summary import Chance, Information, Rival, Subgroup, Subset, Summary
+from fusebench.run.plan import SUBSET
+from fusebench.stats.verdict import LEVEL, Verdict, beats_chance, hardest
+from fusebench.study.schema import Study
+
+HIGHEST_STEP = 3
+"""Of `Integrator.step_up`."""
+
+Fields = dict[str, Any]
+
+
+def summarise(
+    study: Study,
+    evaluation: Evaluation,
+    verdict: Verdict | None,
+    tables: Mapping[str, pd.DataFrame],
+    escalate: bool,
+) -> Summary:
+    plan, problem = evaluation.plan, evaluation.problem
+    chance = checks.chance(evaluation)
+    performance = _performance(evaluation, chance)
+    return Summary(
+        study=study.name,
+        simulated=study.simulated,
+        caveats=study.caveats,
+        primary=evaluation.primary,
+        margin=plan.margin,
+        **_cohort(evaluation),
+        **performance,
+        **_verdict(evaluation, verdict, performance.get("better_than_chance")),
+        **_standing(evaluation, tables["leaderboard"], tables["comparisons"]),
+        **_advice(evaluation, escalate),
+        stable=comparisons.is_stable(tables["stability"]),
+        information=tuple(Information(*row) for row in tables["information"].to_numpy(object)),
+        weak_subgroups=_weak_subgroups(
+            evaluation, tables["subgroup_scores"], performance.get("score", np.nan)
+        ),
+        smallest_subset=_smallest_subset(evaluation),
+        pattern_p_value=checks.pattern_p_value(evaluation),
+        chance=chance,
+        coupling=checks.coupling(problem, study.coupling, plan.protocol.seed),
+        skipped=dict(getattr(plan.methods, "skipped", {})),
+        failures={name: failure.message for name, failure in evaluation.failures.items()},
+    )
+
+
+def _cohort(evaluation: Evaluation) -> Fields:
+    problem, presenter = evaluation.problem, evaluation.presenter
+    target = problem.target
+    fields: Fields = {
+        "target": target.name,
+        "kind": target.kind,
+        "metric": presenter.metric,
+        "modalities": evaluation.plan.modalities,
+        "reference": evaluation.reference,
+        "untested": evaluation.untested,
+        "n_samples": len(problem.y),
+        "n_groups": None if problem.groups is None else len(np.unique(problem.groups)),
+        "classes": target.classes,
+        "positive": None if target.positive is None else target.classes[target.positive],
+    }
+    if isinstance(presenter, SurvivalPresenter):
+        fields |= {
+            "n_events": int(problem.y["event"].sum()),
+            "times": presenter.times,
+            "horizon": presenter.horizon,
+            "scored_until": presenter.until,
+        }
+    return fields
+
+
+def _performance(evaluation: Evaluation, chance: Chance | None) -> Fields:
+    """How well the primary predicts. Permutations, if there are enough, decide on chance."""
+    if evaluation.primary not in evaluation.records:
+        return {}
+    scorer = evaluation.scorer_for(evaluation.primary)
+    predictions = evaluation.records[evaluation.primary].predictions
+    score = scorer.score(predictions)
+    low, high = interval(evaluation.presenter.metric, score)
+    better = beats_chance(score, scorer.chance) if np.isfinite(score.error) else None
+    if chance and 1 / (1 + chance.permutations) <= LEVEL and np.isfinite(chance.score):
+        better = chance.p_value <= LEVEL
+    return {
+        "score": score.value,
+        "score_low": low,
+        "score_high": high,
+        "pooled_score": scorer.pooled().score(predictions).value,
+        "better_than_chance": better,
+        "across_folds": evaluation.across_folds,
+    }
+
+
+def _verdict(evaluation: Evaluation, verdict: Verdict | None, predicts: bool | None) -> Fields:
+    """A model that is no better than chance gets no advice on the size of the cohort."""
+    if verdict is None:
+        return {}
+    low, high = comparisons.within_range(verdict.interval, evaluation.scorer)
+    pair = (evaluation.records[name].predictions for name in (evaluation.primary, verdict.baseline))
+    best_single: str | None = verdict.baseline
+    if evaluation.reference:
+        singles = comparisons.gains(evaluation, evaluation.singles)
+        best_single = hardest(singles) if singles else None
+    return {
+        "verdict": verdict.conclusion,
+        "baseline": verdict.baseline,
+        "best_single": best_single,
+        "n_compared": verdict.gain.n,
+        "gain": verdict.gain.value,
+        "ci_low": low,
+        "ci_high": high,
+        "ci_level": verdict.confidence,
+        "p_value": verdict.p_value,
+        "p_adjusted": verdict.p_adjusted,
+        "pooled_gain": evaluation.scorer.pooled().score(*pair).value,
+        "upper_bound": verdict.upper_bound,
+        "detectable_gain": verdict.detectable_gain,
+        "samples_needed": verdict.samples_needed if predicts else None,
+    }
+
+
+def _standing(evaluation: Evaluation, board: pd.DataFrame, compared: pd.DataFrame) -> Fields:
+    """Where the primary stands among the integrators, and the panels against it."""
+    if evaluation.primary not in evaluation.records:
+        return {}
+    scores = board.set_index("method")[evaluation.presenter.metric]
+    against = compared[compared.baseline == evaluation.primary].set_index("method")
+
+    def rivals(role: str) -> tuple[Rival, ...]:
+        methods = [m for m in evaluation.having(role) if m != evaluation.primary]
+        rows = against.loc[methods, ["gain", "ci_low", "ci_high", "p_adjusted"]].to_numpy(float)
+        return tuple(Rival(m, scores[m], *row) for m, row in zip(methods, rows, strict=True))
+
+    others = rivals("integrator")
+    rank = 1 + sum(bool(rival.score > scores[evaluation.primary]) for rival in others)
+    return {"rank": rank, "rivals": others, "panels": rivals("panel")}
+
+
+def _advice(evaluation: Evaluation, escalate: bool) -> Fields:
+    integrators = evaluation.plan.methods.integrators
+    steps = {name: getattr(own, "step_up", None) or 0 for name, own in integrators.items()}
+    reached = max(steps.values(), default=0)
+    return {
+        "escalate": escalate,
+        "joint_models": tuple(name for name, step in steps.items() if step),
+        "next_step": reached + 1 if escalate and reached < HIGHEST_STEP else None,
+    }
+
+
+def _weak_subgroups(
+    evaluation: Evaluation, table: pd.DataFrame, overall: float
+) -> tuple[Subgroup, ...]:
+    """Those whose whole interval lies below the primary's overall score, the weakest first."""
+    if not len(table):
+        return ()
+    metric = evaluation.presenter.metric
+    weak = table[(table.method == evaluation.primary) & (table[f"{metric}_high"] < overall)]
+    columns = ["column", "value", "n", metric, f"{metric}_low", f"{metric}_high"]
+    return tuple(Subgroup(*row) for row in weak.sort_values(metric)[columns].to_numpy(object))
+
+
+def _smallest_subset(evaluation: Evaluation) -> Subset | None:
+    if SUBSET not in evaluation.records:
+        return None
+    choices = [done.subset for done in evaluation.records[SUBSET].folds.values()]
+    modalities, count = Counter(choices).most_common(1)[0]
+    return Subset(modalities, count, len(choices))
