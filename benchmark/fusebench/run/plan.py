@@ -97,6 +97,14 @@ class Plan:
     reference: tuple[str, ...] = ()
     """The modalities of the baseline `reference`, where the study has one."""
 
+    @property
+    def saved_baselines(self) -> list[str]:
+        """Saved inside the primary's model, so that its gain can be measured on another cohort."""
+        if self.methods.primary not in self.saved:
+            return []
+        baselines = (arm.name for arm in self.arms if arm.role == "baseline")
+        return [name for name in baselines if name != CONFOUNDS_ONLY]
+
     def arm(self, name: str) -> Arm:
         return next(arm for arm in self.arms if arm.name == name)
 

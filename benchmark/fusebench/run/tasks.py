@@ -83,7 +83,7 @@ def list_tasks(plan: Plan) -> dict[Task, list[Task]]:
     for p, problem in enumerate(plan.problems):
         # With a fixed hold-out, the model that is saved is the one that was scored.
         final = Place(p, 0, 0 if plan.protocol.test_column else None)
-        for name in plan.saved:
+        for name in (*plan.saved, *plan.saved_baselines):
             add(Task(final, "model", name))
         for repeat, splits in enumerate(problem.splits):
             for place in (Place(p, repeat, fold) for fold in range(len(splits))):
