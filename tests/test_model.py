@@ -80,7 +80,7 @@ def test_three_ways_to_predict_agree_in_new_processes_on_shuffled_columns(saved,
         )
 
 
-def test_what_is_missing_or_was_trained_on_is_named(saved, new, caplog):
+def test_what_is_missing_is_named(saved, new, caplog):
     (tables, samples), model = new, load_model(saved / "model")
     assert roc_auc_score(samples.y, model.predict({"a": tables["a"]}, samples).p_c1) > 0.8
     assert caplog.messages == ["Predicting without 'b'."]
@@ -88,9 +88,6 @@ def test_what_is_missing_or_was_trained_on_is_named(saved, new, caplog):
         model.predict({"a": tables["a"].drop(columns="a03")}, samples)
     with pytest.raises(InputError, match="'site'"):
         model.predict(tables)
-    training = clinical(90, 0)
-    model.predict(training["modalities"], training["samples"])
-    assert "90 of the 90 samples have the ids of training samples" in caplog.text
 
 
 def test_other_units_and_new_categories_are_pointed_out(saved, new, caplog):

@@ -28,6 +28,9 @@ def predict(
     threshold: Annotated[
         bool, Option("--threshold", help="Call two classes by the F-max threshold.")
     ] = False,
+    times: Annotated[
+        list[str] | None, Option(metavar="T,T,...", help="When to give survival probabilities.")
+    ] = None,
     trust: Annotated[
         list[str] | None, Option(metavar="MODULE", help="A plugin that is not installed.")
     ] = None,
@@ -53,7 +56,16 @@ def predict(
         loaded = load_model(model, trust or ())
         found = loaded.read(files, samples)
         spaces = loaded.embeddings(found) if embeddings else {}
-        write_table(loaded.predict(found, threshold=threshold), out)
+        write_table(loaded.predict(found, threshold=threshold, times=_numbers(times)), out)
         for space, table in spaces.items():
             write_table(table.reset_index(), Path(embeddings or "", f"{file_name(space)}.csv"))
         typer.echo(f"Wrote {len(found):,} predictions to {out}.")
+
+
+def _numbers(times: list[str] | None) -> list[float] | None:
+    if not times:
+        return None
+    try:
+        return [float(time) for given in times for time in given.split(",")]
+    except ValueError:
+        raise InputError("Write --times as numbers with commas between, such as 12,36.") from None

@@ -1,38 +1,85 @@
-"""From an integrator that was refitted on all samples to a model that can be saved."""
+"""From an integrator's last fit to a model that can be saved."""
 
 import pickle
+from collections.abc import Iterable, Mapping
 
-from fusebench.model.saved import Card, Model, id_digest
+from fusebench.core.fitted import FittedIntegrator
+from fusebench.core.preparation import Scaler
+from fusebench.data.samples import Modality, Samples
+from fusebench.model.card import Card
+from fusebench.model.saved import Baseline, Model
+from fusebench.outcomes.classification import Thresholds
+from fusebench.outcomes.survival import BaselineHazard
 from fusebench.run.fingerprint import versions
 from fusebench.run.plan import Problem
 from fusebench.run.tasks import TaskResult
+from fusebench.stats.censoring import default_times
 from fusebench.study.schema import Study
 
 
-def final_model(study: Study, problem: Problem, name: str, done: TaskResult) -> Model:
-    samples, target = problem.samples, problem.target
-    integrator = pickle.loads(done.fitted)
+def final_model(
+    study: Study,
+    problem: Problem,
+    name: str,
+    done: TaskResult,
+    baselines: Mapping[str, TaskResult] | None = None,
+) -> Model:
+    """`baselines` are the last fits of the methods to compare it with on another cohort."""
+    target, readout = problem.target, done.readout
+    rows = problem.splits[0][0].train if study.protocol.test_column else slice(None)
+    samples = problem.samples[rows]
+    integrator: FittedIntegrator = pickle.loads(done.fitted)
+    rivals = {
+        method: Baseline(pickle.loads(own.fitted), own.readout)
+        for method, own in (baselines or {}).items()
+    }
+    times: list[float] = []
+    if isinstance(readout, BaselineHazard):
+        asked = sorted(target.times) or default_times(problem.y)
+        times = [time for time in asked if time <= readout.follow_up]
+    everything = [integrator, *(rival.integrator for rival in rivals.values())]
     card = Card(
         study=study.name,
         target=target.name,
         method=name,
         simulated=study.simulated,
+        kind=target.kind,
         classes=list(target.classes),
         positive=None if target.positive is None else target.classes[target.positive],
-        thresholds=done.readout.values.tolist(),  # type: ignore[attr-defined]
-        holds_training_rows=integrator.holds_training_rows(),
-        training_ids=sorted(map(id_digest, samples.ids)),
+        thresholds=readout.values.tolist() if isinstance(readout, Thresholds) else [],
+        times=times,
+        training_samples=len(samples),
+        holds_training_rows=any(own.holds_training_rows() for own in everything),
+        baselines=list(rivals),
         id_pattern=study.id_pattern,
         id_column=study.samples.id,
         missing=study.missing,
         levels={
-            m: {k: list(v) for k, v in samples.modalities[m].levels.items()}
-            for m in integrator.modalities
+            modality: _known_levels(samples.modalities[modality], [preparation.scaler])
+            for modality, preparation in integrator.preparations.items()
         },
-        confound_levels={k: list(v) for k, v in samples.confounds.levels.items()}
-        if samples.confounds
-        else {},
+        confound_levels=_confound_levels(samples, integrator),
+        recipes={m: own for m, own in problem.recipes.items() if m in integrator.modalities},
+        target_recipe=target.recipe,
         versions=versions(),
-        recipes=dict(problem.recipes),
     )
-    return Model(card, integrator)
+    return Model(card, integrator, readout, rivals)
+
+
+def _known_levels(modality: Modality, scalers: Iterable[Scaler]) -> dict[str, list[str]]:
+    """The categories that have a column. One that a single sample had could name that patient."""
+    known: dict[str, set[str]] = {}
+    for scaler in scalers:
+        for feature in modality.levels.keys() & set(scaler.features):
+            known.setdefault(feature, set())
+        owners = scaler.source[len(scaler.source) - len(scaler.categories) :]
+        for feature, category in zip(scaler.features[owners], scaler.categories, strict=True):
+            known[feature].add(category)
+    return {feature: sorted(known[feature]) for feature in sorted(known)}
+
+
+def _confound_levels(samples: Samples, integrator: FittedIntegrator) -> dict[str, list[str]]:
+    if samples.confounds is None:
+        return {}
+    scalers = [own.confounds for own in integrator.preparations.values() if own.confounds]
+    return _known_levels(samples.confounds, scalers)

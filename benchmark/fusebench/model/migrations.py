@@ -1,25 +1,33 @@
 """Bring a stored model of an older format up to date, one format at a time.
 
-A step rewrites the tree of `archive` before anything is imported or built, so it can move a class,
-or add and rename attributes. The engine itself knows the current format alone.
+A step rewrites the card, and the tree of `archive` before anything is imported or built, so it can
+move a class, or add and rename attributes. The engine itself knows the current format alone.
 """
 
 from collections.abc import Callable
 from typing import Any
 
-Node = Any
-Arrays = dict[str, Any]
+import numpy as np
+
+from fusebench.model.archive import Arrays, Node
+from fusebench.model.card import FORMAT
+
 State = dict[str, Node]
 
 
-def migrate(tree: Node, arrays: Arrays, stored: int) -> Node:
-    for version in range(stored, max(STEPS) + 1):
-        tree = STEPS[version](tree, arrays)
+def migrate(card: dict[str, Any], tree: Node, arrays: Arrays) -> Node:
+    """The tree in the current format. `card` and `arrays` are brought up to date in place."""
+    for version in range(card["format"], FORMAT):
+        tree = STEPS[version](card, tree, arrays)
     return tree
 
 
+def _dict(state: State) -> Node:
+    return {"dict": [list(pair) for pair in state.items()]}
+
+
 def _object(module: str, name: str, state: State) -> Node:
-    return {"object": [module, name, {"dict": [list(pair) for pair in state.items()]}]}
+    return {"object": [module, name, _dict(state)]}
 
 
 def _state(node: Node) -> State:
@@ -39,9 +47,13 @@ def _rewritten(node: Node, rewrite: Callable[[str, str, State], Node]) -> Node:
     return {tag: body}
 
 
-def _from_1(tree: Node, arrays: Arrays) -> Node:
+def _from_1(card: dict[str, Any], tree: Node, arrays: Arrays) -> Node:
     """Format 1 knew classes alone, and kept the fitted parts on the integrator itself."""
-    width = len(arrays[_state(tree)["classes_"]["array"]])
+    card.setdefault("recipes", {})
+    card.update(kind="classification", times=[], baselines=[], target_recipe={})
+    card["training_samples"] = len(card.pop("training_ids"))
+    arrays["thresholds"] = np.array(card["thresholds"])
+    width = len(card["classes"])
     outcome = _object("fusebench.outcomes.classification", "Classification", {"width": width})
 
     def rewrite(module: str, name: str, state: State) -> Node:
@@ -63,8 +75,11 @@ def _from_1(tree: Node, arrays: Arrays) -> Node:
         "search",
     )
     state = {"method": old["model_"], "outcome": outcome} | {key: old[f"{key}_"] for key in kept}
-    return _object("fusebench.core.fitted", "FittedIntegrator", state)
+    integrator = _object("fusebench.core.fitted", "FittedIntegrator", state)
+    thresholds = {"values": {"array": "thresholds"}}
+    readout = _object("fusebench.outcomes.classification", "Thresholds", thresholds)
+    return _dict({"integrator": integrator, "readout": readout, "baselines": _dict({})})
 
 
-STEPS: dict[int, Callable[[Node, Arrays], Node]] = {1: _from_1}
+STEPS: dict[int, Callable[[dict[str, Any], Node, Arrays], Node]] = {1: _from_1}
 """For each format that is no longer written, the step to the next."""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
-from hashlib import sha256
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -16,12 +16,14 @@ import pandas as pd
 
 from fusebench.core.fitted import FittedIntegrator
 from fusebench.core.new_rows import NewRows
-from fusebench.core.preparation import Scaler
 from fusebench.data.samples import Samples
 from fusebench.errors import InputError, some
 from fusebench.model import archive
-from fusebench.model.archive import FORMAT
+from fusebench.model.card import FORMAT, Card
 from fusebench.model.drift import drift_notes
+from fusebench.model.migrations import migrate
+from fusebench.model.statements import statements
+from fusebench.outcomes import Readout
 from fusebench.reading import load_new_samples
 from fusebench.reading.ids import IdRule
 
@@ -32,47 +34,49 @@ CELLS = 50_000_000
 log = logging.getLogger("fusebench")
 
 
-@dataclass(frozen=True)
-class Card:
-    """What a model is, readable without loading it."""
+class Baseline(NamedTuple):
+    """The same integrator on fewer modalities."""
 
-    study: str
-    target: str
-    method: str
-    simulated: bool
-    classes: list[str]
-    positive: str | None
-    thresholds: list[float]
-    """For each class, the probability that gave the best F1 on inner predictions."""
-    holds_training_rows: bool
-    """Whether it holds prepared patient rows, as kernel and k-NN members do."""
-    training_ids: list[str]
-    """As digests."""
-    id_pattern: str | None
-    id_column: str | None
-    missing: list[str]
-    levels: dict[str, dict[str, list[str]]]
-    """The categories of each modality's text features."""
-    confound_levels: dict[str, list[str]]
-    versions: dict[str, str]
-    recipes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """As in `Cohort.recipes`."""
-    format: int = FORMAT
-
-
-def id_digest(sample: str) -> str:
-    return sha256(sample.encode()).hexdigest()[:16]
+    integrator: FittedIntegrator
+    readout: Readout
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     card: Card
     integrator: FittedIntegrator
+    readout: Readout
+    baselines: Mapping[str, Baseline]
+
+    @property
+    def features(self) -> dict[str, list[str]]:
+        """For each modality, the columns that `predict` needs."""
+        preparations = self.integrator.preparations
+        return {name: list(own.scaler.features) for name, own in preparations.items()}
+
+    @property
+    def confounds(self) -> list[str]:
+        """The columns of the sample table that `predict` needs, given every modality."""
+        return self._confounds_of(self.integrator.modalities)
+
+    def _confounds_of(self, modalities: Collection[str]) -> list[str]:
+        scalers = [p.confounds for m, p in self.integrator.preparations.items() if m in modalities]
+        return sorted({name for scaler in scalers if scaler for name in scaler.features})
+
+    def output_columns(self) -> dict[str, type]:
+        """Those of `predict` without options, in order."""
+        typical = statements(self.card, self.readout, self.integrator.prior[None])
+        kinds = {name: str if own.dtype == object else float for name, own in typical.items()}
+        return {"sample_id": str, **kinds}
 
     def save(self, folder: Path) -> None:
         (data := folder / "data").mkdir(parents=True)
-        archive.write(data, self.integrator)
-        (data / CARD).write_text(json.dumps(asdict(self.card), indent=1))
+        baselines = {name: tuple(own) for name, own in self.baselines.items()}
+        archive.write(
+            data, {"integrator": self.integrator, "readout": self.readout, "baselines": baselines}
+        )
+        card = asdict(self.card) | {"format": FORMAT}
+        (data / CARD).write_text(json.dumps(card, indent=1))
 
     def read(self, modalities: Any, samples: Any = None) -> Samples:
         """Align new tables, each a path or a DataFrame. `samples` is the table of confounds."""
@@ -85,15 +89,12 @@ class Model:
         preparations, card, tables = self.integrator.preparations, self.card, dict(modalities)
         if samples is None and "samples" not in preparations:
             samples = tables.pop("samples", None)  # MLflow's `predict` takes one argument
-        scalers: list[Scaler] = [
-            p.confounds for name, p in preparations.items() if p.confounds and name in tables
-        ]
         found = load_new_samples(
             tables,
             samples,
-            {name: list(preparation.scaler.features) for name, preparation in preparations.items()},
+            self.features,
             card.levels,
-            sorted({name for scaler in scalers for name in scaler.features}),
+            self._confounds_of(tables),
             card.confound_levels,
             card.id_pattern,
             card.id_column,
@@ -112,12 +113,6 @@ class Model:
         return found
 
     def _point_out(self, samples: Samples) -> None:
-        trained = set(self.card.training_ids)
-        if seen := [sample for sample in samples.ids if id_digest(sample) in trained]:
-            log.warning(
-                f"{len(seen)} of the {len(samples)} samples have the ids of training samples, so "
-                f"their predictions are optimistic: {some(seen)}."
-            )
         preparations = self.integrator.preparations
         notes = (
             note
@@ -134,26 +129,19 @@ class Model:
         return (samples[start : start + step] for start in range(0, len(samples), step))
 
     def predict(
-        self, modalities: Any, samples: Any = None, *, threshold: bool = False
+        self,
+        modalities: Any,
+        samples: Any = None,
+        *,
+        threshold: bool = False,
+        times: Sequence[float] | None = None,
     ) -> pd.DataFrame:
-        """`sample_id, prediction, p_<class>...`. The prediction is the likeliest class or, with
-        `threshold`, the positive one wherever its probability reaches the stored threshold."""
-        found, classes = self.read(modalities, samples), self.card.classes
-        probabilities = np.concatenate(
+        found = self.read(modalities, samples)
+        predictions = np.concatenate(
             [self.integrator.predict(NewRows(part)) for part in self._parts(found)]
         )
-        called = probabilities.argmax(axis=1)
-        if threshold:
-            if self.card.positive is None:
-                raise InputError(
-                    "A threshold decides between two classes, and this model has more."
-                )
-            k = classes.index(self.card.positive)
-            called = np.where(probabilities[:, k] >= self.card.thresholds[k], k, 1 - k)
-        shares = {f"p_{name}": probabilities[:, k] for k, name in enumerate(classes)}
-        return pd.DataFrame(
-            {"sample_id": found.ids, "prediction": np.array(classes, object)[called], **shares}
-        )
+        columns = statements(self.card, self.readout, predictions, threshold, times)
+        return pd.DataFrame({"sample_id": found.ids, **columns})
 
     def embeddings(self, modalities: Any, samples: Any = None) -> dict[str, pd.DataFrame]:
         """The `joint` embedding and each modality's, indexed by sample."""
@@ -180,7 +168,9 @@ def load_model(path: str | Path, trust: Collection[str] = ()) -> Model:
                 f"{path} is a model of format {card['format']}, and this fusebench reads up to "
                 f"format {FORMAT}. Upgrade fusebench."
             )
-        return Model(Card(**card), archive.read(data, trust, card["format"]))
+        parts = archive.read(data, trust, partial(migrate, card))
+        baselines = {name: Baseline(*own) for name, own in parts.pop("baselines").items()}
+        return Model(Card(**card), baselines=baselines, **parts)
     except InputError:
         raise
     except ImportError as error:

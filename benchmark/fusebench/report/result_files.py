@@ -74,14 +74,16 @@ def _write_tables(folder: Path, result: Result) -> None:
 
 
 def _write_models(folder: Path, study: Study, evaluation: Evaluation) -> Faults:
-    """The primary integrator goes to `model/`, any other to `models/<name>/`."""
+    """The primary integrator and its baselines go to `model/`, any other to `models/<name>/`."""
     faults: Faults = {}
-    for name, fitted in evaluation.models.items():
-        place = folder / "model"
+    fits = dict(evaluation.models)
+    baselines = {name: fits.pop(name) for name in evaluation.plan.saved_baselines if name in fits}
+    for name, fitted in fits.items():
+        place, own = folder / "model", baselines
         if name != evaluation.primary:
-            place = folder / "models" / model_folder(name)
+            place, own = folder / "models" / model_folder(name), {}
         with noting(faults, f"saving {name}"):
-            model = final_model(study, evaluation.problem, name, fitted)
+            model = final_model(study, evaluation.problem, name, fitted, own)
             model.save(place)
             write_flavour(model, place)
     return faults

@@ -1,0 +1,60 @@
+"""The columns of `predict` that say something of the outcome, for each kind of outcome."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fusebench.arrays import Floats
+from fusebench.errors import InputError
+from fusebench.model.card import Card
+from fusebench.outcomes import Readout
+from fusebench.outcomes.regression import Interval
+from fusebench.outcomes.survival import BaselineHazard
+
+RISK_GROUPS = ("low", "middle", "high")
+
+
+def statements(
+    card: Card,
+    readout: Readout,
+    predictions: Floats,
+    threshold: bool = False,
+    times: Sequence[float] | None = None,
+) -> dict[str, Any]:
+    """Columns by name, from (samples, width) predictions. An option of another kind is refused."""
+    if threshold and card.positive is None:
+        raise InputError("A threshold decides between two classes, which this model does not.")
+    if times is not None and card.kind != "survival":
+        raise InputError("`times` are for survival probabilities, which this model does not give.")
+    if isinstance(readout, Interval):
+        values = predictions[:, 0]
+        return {"prediction": values, "low": values - readout.reach, "high": values + readout.reach}
+    if isinstance(readout, BaselineHazard):
+        return _survival(readout, predictions[:, 0], card.times if times is None else times)
+    return _classes(card, predictions, threshold)
+
+
+def _classes(card: Card, probabilities: Floats, threshold: bool) -> dict[str, Any]:
+    called = probabilities.argmax(axis=1)
+    if threshold:
+        k = card.classes.index(str(card.positive))
+        called = np.where(probabilities[:, k] >= card.thresholds[k], k, 1 - k)
+    shares = {f"p_{name}": probabilities[:, k] for k, name in enumerate(card.classes)}
+    return {"prediction": np.array(card.classes, object)[called], **shares}
+
+
+def _survival(hazard: BaselineHazard, risks: Floats, times: Sequence[float]) -> dict[str, Any]:
+    chosen = np.unique(np.asarray(times, float))
+    for time in chosen:
+        if not 0 <= time <= hazard.follow_up:
+            raise InputError(
+                f"The training cohort says nothing of survival at {time:g}. Choose times from 0 to "
+                f"{hazard.follow_up:g}, where its follow-up ended, in the units of its times."
+            )
+    survival = hazard.survival(risks, chosen)
+    return {
+        "risk": risks,
+        **{f"survival_{time:g}": survival[:, k] for k, time in enumerate(chosen)},
+        "risk_group": np.array(RISK_GROUPS, object)[np.searchsorted(hazard.cuts, risks)],
+    }
