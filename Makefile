@@ -2,8 +2,9 @@
 PYTHON ?= python3
 # What pip is given for PyTorch. The README shows how to ask for the small CPU build.
 TORCH ?= torch==2.13.0
-# A study file, or a bundled study's name.
-STUDY ?= brca
+# STUDY may be a study file, a bundled study's name, or `suite`. Without it: brca, and a small study
+# of each kind of outcome.
+STUDIES := $(if $(STUDY),"$(STUDY)",brca crc_sinha infants_he pdac_osipov)
 
 RUN := .venv/bin/python -m
 # Named after this folder, so that a moved or copied checkout installs itself again.
@@ -12,7 +13,7 @@ INSTALLED := .venv/installed-$(firstword $(shell pwd | cksum))
 .PHONY: benchmark test ui lint install calibration perf test-oldest lock
 
 benchmark: $(INSTALLED)
-	$(RUN) fusebench run "$(STUDY)" --out results
+	$(RUN) fusebench run $(STUDIES) --out results
 
 test: $(INSTALLED)
 	$(RUN) pytest -n 2 --dist worksteal
@@ -36,6 +37,7 @@ perf: $(INSTALLED)
 	.venv/bin/python benchmark/perf/scale.py
 	.venv/bin/python benchmark/perf/interfaces.py
 	.venv/bin/python benchmark/perf/loading.py
+	.venv/bin/python benchmark/perf/cluster.py
 ifdef COHORTS
 	.venv/bin/python benchmark/perf/peers.py "$(COHORTS)"
 	.venv/bin/python benchmark/perf/accuracy.py "$(COHORTS)"

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from fusebench.errors import RunError
-from fusebench.run import fingerprint
+from fusebench.run import fingerprint, keys
 from fusebench.run.store import Store
 from support import (
     FUSEBENCH,
@@ -131,7 +131,7 @@ def test_changed_settings_of_a_learner_are_noticed():
 def test_an_upgrade_discards_fits_only_if_they_depend_on_it(library, kept, monkeypatch):
     first = run(cohort(), resume=True)
     monkeypatch.setitem(fingerprint.versions(), library, "99.0")
-    monkeypatch.setattr(fingerprint, "engine", fingerprint.engine.__wrapped__)
+    monkeypatch.setattr(keys, "engine", fingerprint.engine.__wrapped__)
     assert run(cohort(), resume=True).reused == (first.computed if kept else 0)
 
 
@@ -173,6 +173,23 @@ def test_a_plugin_whose_helper_was_edited_is_run_again():
         by_method = predictions_in("out").groupby("method").p_c1.agg(list)
         assert by_method["Leaning"] == pytest.approx(by_method[f"{modality}/ridge"])
     assert "Reusing 21 of 24 tasks" in done.stdout
+
+
+def test_a_plugin_whose_data_file_was_edited_is_run_again():
+    Path("informed.py").write_text(
+        "import numpy as np\nfrom fusebench import LateFusion\n"
+        "class Informed(LateFusion):\n"
+        "    files = ['weights']\n"
+        "    weights: str = 'weights.txt'\n"
+        "    def infer(self, inputs): return inputs.average(np.loadtxt(self.weights))\n"
+    )
+    study = write(cohort(integrators=["stacking", "informed:Informed"]))
+    for weights, modality in (("1 0", "a"), ("0 1", "b")):
+        Path("weights.txt").write_text(weights)
+        results = run(study, resume=True)
+        by_method = results.predictions.groupby("method").p_c1.agg(list)
+        assert by_method["Informed"] == pytest.approx(by_method[f"{modality}/ridge"])
+    assert results.computed == 3
 
 
 def test_a_run_killed_at_several_points_ends_with_the_same_results(study):

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from fusebench.cli.exits import plain_errors
-from fusebench.study.bundled import DEFAULT, locate
+from fusebench.cli.exits import plain_errors, status_of
+from fusebench.run.startup import take_over_process
+from fusebench.study.bundled import DEFAULT, SUITE, expand, locate
 
 app = typer.Typer()
 
@@ -17,7 +18,8 @@ def run(
     studies: Annotated[
         list[str] | None,
         Argument(
-            metavar="[STUDY]...", help=f"Study files or bundled studies. [default: {DEFAULT}]"
+            metavar="[STUDY]...",
+            help=f"Study files, bundled studies, or `{SUITE}`. [default: {DEFAULT}]",
         ),
     ] = None,
     out: Annotated[
@@ -30,18 +32,36 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     fresh: Annotated[bool, Option("--fresh", help="Compute everything again.")] = False,
+    add: Annotated[
+        list[str] | None,
+        Option("--with", metavar="MODULE:CLASS", help="Add this integrator to every study."),
+    ] = None,
 ) -> None:
-    """Run studies, and log them to MLflow."""
+    """Run studies, and log them to MLflow. Several end in one leaderboard."""
     with plain_errors():
+        is_untouched = take_over_process()
+        listed = expand(studies or [DEFAULT])
+
         from fusebench.pipeline.options import Options
         from fusebench.pipeline.study import as_study, run_one
+        from fusebench.pipeline.suite import message_of, run_several
+        from fusebench.plugins.catalogue import checked_additions
+        from fusebench.study.additions import with_integrators
 
-        options = Options(out, jobs, scheduler, fresh=fresh, verbose=True)
-        failed = False
-        for study in [as_study(study) for study in studies or [DEFAULT]]:
-            results = run_one(study, options)
-            failed |= any(result.summary["failures"] for result in results.values())
-    raise typer.Exit(int(failed))
+        options = Options(out, jobs, scheduler, fresh=fresh, verbose=True, fork=is_untouched)
+        statuses = [0]
+        if len(listed) == 1:
+            study = with_integrators(as_study(listed[0]), checked_additions(add or []))
+            finished = [run_one(study, options)]
+        else:
+            suite = run_several(listed, add or [], options)
+            finished = list(suite.values())
+            for name, error in suite.errors.items():
+                typer.echo(f"Error in {name}: {message_of(error)}", err=True)
+                statuses.append(status_of(error))
+        if any(result.summary["failures"] for own in finished for result in own.values()):
+            statuses.append(1)
+    raise typer.Exit(max(statuses))
 
 
 @app.command()
@@ -59,7 +79,7 @@ def check(study: str) -> None:
         if loaded.device == "cuda" or any(
             m.params or m.space or ":" in m.use for m in loaded.methods
         ):
-            from fusebench.run.plan import resolve
+            from fusebench.run.methods import resolve
 
             resolve(loaded)
         Terminal().data(loaded, load_cohort(loaded)[1])

@@ -21,6 +21,8 @@ from fusebench.study.identity import Identity
 RECORD = ".fusebench-study.json"
 """Says which study a folder belongs to."""
 LOCK = ".fusebench.lock"
+JOINT_FILES = ("index.html", "leaderboard.csv", "scores.csv")
+"""What a run of several studies writes beside their folders."""
 FIGURES_OF_0_1 = (
     "ablations confusion curves embedding-* features folds gains losses modalities scaling tuning "
     "weights"
@@ -84,11 +86,20 @@ class Destination:
                     "Earlier results there are as they were, and finished work is kept: put that "
                     "right, and run the study again."
                 ) from error
-            folders.replace_files(self.folder, {})  # the overview never shows other numbers
+            # No page that sums the results up may outlive them.
+            folders.replace_files(self.folder, {})
+            self._withdraw_leaderboard()
             for swap in swaps.values():
                 swap.swap()
             at_last.close()
             folders.replace_files(self.folder, overview, self.inputs)
+
+    def _withdraw_leaderboard(self) -> None:
+        out, scores = self.folder.parent, JOINT_FILES[-1]
+        if scores in folders.read_manifest(out) and (out / scores).is_file():
+            tasks = (out / scores).read_text("utf-8", "replace").splitlines()
+            if any(task.lstrip("\"'").startswith(f"{self.folder.name}/") for task in tasks):
+                folders.replace_files(out, {})
 
 
 def _choose(out: Path, identity: Identity) -> Path:

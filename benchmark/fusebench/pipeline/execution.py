@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from fusebench.analysis.checks import coupled_rows
 from fusebench.analysis.result import Result, Results, analyse, gather
+from fusebench.core.devices import usable_device
 from fusebench.data.files import cause_of, file_name
 from fusebench.data.limits import affordable_workers, memory_needed
 from fusebench.errors import RunError
@@ -23,9 +24,10 @@ from fusebench.pipeline.options import Resources
 from fusebench.reading import load_cohort
 from fusebench.report.result_files import write_results
 from fusebench.run.executors import Here, Parcel
-from fusebench.run.fingerprint import digest
-from fusebench.run.placement import usable_device, with_devices
-from fusebench.run.plan import make_plan, resolve
+from fusebench.run.fingerprint import data_files, digest
+from fusebench.run.methods import resolve
+from fusebench.run.placement import with_devices
+from fusebench.run.plan import make_plan
 from fusebench.run.schedule import PATIENCE, Schedule, TaskResults
 from fusebench.study.bundled import bundled
 from fusebench.study.identity import Identity
@@ -39,9 +41,11 @@ class Finished:
     """A study that has its results."""
 
     results: Results
-    identity: Identity | None
+    identity: Identity
+    integrators: list[str]
+    """Those that were to run: without any that lack its kind of outcome."""
     tables: frozenset[Path]
-    """The files of its modalities."""
+    """The files that hold its data."""
     folder: Path | None
     links: dict[str, RunLink]
     """Each target's run in MLflow."""
@@ -52,8 +56,7 @@ class Finished:
 class Execution:
     """Making one reads the data and raises whatever can refuse the study. Nothing is fitted yet."""
 
-    def __init__(self, study: Study, resources: Resources, named: bool = False) -> None:
-        """With `named` it works out its identity, even if nothing is to be written or logged."""
+    def __init__(self, study: Study, resources: Resources) -> None:
         self.study, self.resources = study, resources
         options, workers = resources.options, resources.workers
         self._keeps = options.track or options.out is not None
@@ -67,10 +70,11 @@ class Execution:
         self._processes = options.jobs or affordable_workers(cohort, options.processes)
         self._parcel = Parcel.of(self.plan)  # now: the plugins' files may be edited meanwhile
         self.schedule = Schedule(self.plan, resources.store)
-        self.identity = self._identity() if self._keeps or named else None
+        self.identity = self._identity()
         self.destination = None
-        if options.out and self.identity:
-            self.destination = Destination.claim(options.out, self.identity, input_files(study))
+        if options.out:
+            inputs = [*input_files(study), *data_files(self.plan)]
+            self.destination = Destination.claim(options.out, self.identity, inputs)
         self._held = ExitStack()
         self._fitting: Future[TaskResults] | None = None
 
@@ -81,7 +85,7 @@ class Execution:
         if file in {path.resolve() for path in bundled().values()}:  # wherever it is installed
             file, marks = None, marks | {f"bundled {study.name}"}
         elif not file and "name" in study.model_fields_set:  # named for its samples
-            marks.add(digest(problems[0].cohort.ids)[:16])
+            marks.add(digest(problems[0].samples.ids)[:16])
         sizes = {problem.target.name: len(problem.y) for problem in problems}
         return Identity(study.name, file, frozenset(marks), sizes, frozenset(self.plan.modalities))
 
@@ -125,9 +129,13 @@ class Execution:
         experiment = session.experiment_name if session and not fault else None
         terminal.where(folder, experiment)
         self._tell_of_longer_name(folder, experiment)
-        tables = frozenset(_files_of(self.study, *self.study.modalities.values()))
+        tables = frozenset(
+            _files_of(self.study, self.study.samples, *self.study.modalities.values())
+        )
         links = dict(session.links) if session else {}
-        return Finished(results, self.identity, tables, folder, links, fault)
+        methods = self.plan.methods
+        integrators = [*methods.integrators, *methods.broken]
+        return Finished(results, self.identity, integrators, tables, folder, links, fault)
 
     def _conclude(self, session: Session | None) -> list[Result]:
         terminal, store = self.resources.terminal, self.resources.store

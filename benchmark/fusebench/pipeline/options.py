@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import joblib
 
 from fusebench.errors import InputError
+from fusebench.plugins.catalogue import available
+from fusebench.plugins.registry import DEFAULT_LEARNERS
 from fusebench.report.terminal import Terminal
 from fusebench.run.executors import Workers
 from fusebench.run.processes import Processes
 from fusebench.run.store import Store
+from fusebench.study.schema import ALL, Study
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,9 @@ class Resources:
 
 
 @contextmanager
-def open_resources(options: Options) -> Iterator[Resources]:
+def open_resources(options: Options, studies: list[Study]) -> Iterator[Resources]:
     store = Store(fresh=options.fresh) if options.resume else None
-    workers = _workers(options)
+    workers = _workers(options, studies)
     fitting = ThreadPoolExecutor(1)
     try:
         yield Resources(options, store, Terminal(options.verbose), workers, fitting)
@@ -65,7 +69,7 @@ def open_resources(options: Options) -> Iterator[Resources]:
         fitting.shutdown(cancel_futures=True)
 
 
-def _workers(options: Options) -> Workers | None:
+def _workers(options: Options, studies: list[Study]) -> Workers | None:
     if options.scheduler:
         try:
             from fusebench.run.cluster import Cluster
@@ -76,5 +80,17 @@ def _workers(options: Options) -> Workers | None:
         return None
     processes = Processes(options.processes)
     if options.fork:
+        _import_built_in_methods(studies)
         processes.fork()
     return processes
+
+
+def _import_built_in_methods(studies: list[Study]) -> None:
+    """Those that the studies use. Unlike a plugin's, their import is known to start no thread."""
+    uses = {*DEFAULT_LEARNERS, *(method.use for study in studies for method in study.methods)}
+    if ALL in uses or any(study.integrators == ALL for study in studies):
+        uses |= available("integrator").keys()
+    for name, module in (available("integrator") | available("learner")).items():
+        if name in uses and module.startswith(("fusebench.", "fusebench_integrators.")):
+            with suppress(Exception):  # building the method reports it
+                import_module(module)

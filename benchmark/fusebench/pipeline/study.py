@@ -56,7 +56,7 @@ def run_one(study: Study, options: Options) -> Results:
     with (
         machine_faults(),
         autolog_paused(),
-        open_resources(options) as resources,
+        open_resources(options, [study]) as resources,
         closing(Execution(study, resources)) as execution,
     ):
         execution.start()

@@ -1,10 +1,11 @@
-"""The names of the installed integrators and base learners. It imports none of them."""
+"""The names of the installed integrators and base learners. Listing them imports none."""
 
 from __future__ import annotations
 
 import ast
 import pkgutil
 import sys
+from collections.abc import Iterable
 from functools import cache
 from importlib.machinery import ModuleSpec
 from importlib.metadata import EntryPoints, entry_points
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from fusebench.errors import InputError, suggest
-from fusebench.study.schema import Study
+from fusebench.study.schema import ALL, Method, Study
 
 PluginType = Literal["integrator", "learner"]
 
@@ -60,7 +61,7 @@ def target_of(role: PluginType, use: str) -> str:
         if not module_spec(module.partition(".")[0]):
             raise InputError(
                 f"The {role} {use!r} needs the module {module!r}. "
-                "Put it beside the study file, or install it."
+                "Put it beside the study file (for --with, in this folder), or install it."
             )
         return use
     known = available(role)
@@ -88,8 +89,16 @@ def find_plugins_in(folder: Path) -> None:
 
 
 def plugin_folders() -> list[Path]:
-    """Where `find_plugins_in` has looked, the latest first."""
-    return [folder for folder in _FOLDERS if str(folder) in sys.path]
+    """Where `find_plugins_in` has looked, in the order in which Python searches them."""
+    searched = {str(folder) for folder in _FOLDERS}
+    return [Path(entry) for entry in sys.path if entry in searched]
+
+
+def find_plugins_like(folders: list[Path]) -> None:
+    """In a worker: search the driver's `plugin_folders`, which it may have inherited as its own."""
+    _APPENDED.update(map(str, folders))
+    for folder in reversed(folders):
+        find_plugins_in(folder)
 
 
 def shadowed_by(folder: Path) -> list[str]:
@@ -110,10 +119,20 @@ def shadowed_by(folder: Path) -> list[str]:
 def check_names(study: Study) -> None:
     find_plugins_in(study.folder.resolve())
     for method in () if isinstance(study.integrators, str) else study.integrators:
-        target_of("integrator", method.use)
+        if method.use != ALL:
+            target_of("integrator", method.use)
     for learners in (study.learners, *(source.learners for source in study.modalities.values())):
         for method in learners or ():
             target_of("learner", method.use)
+
+
+def checked_additions(uses: Iterable[str]) -> list[Method]:
+    """The integrators of `--with`. Their modules may lie in the working directory."""
+    methods = [Method.model_validate(use) for use in uses]
+    for method in methods:
+        find_plugins_in(Path.cwd())
+        target_of("integrator", method.use)
+    return methods
 
 
 def describe(target: str) -> str:

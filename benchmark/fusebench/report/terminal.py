@@ -17,6 +17,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 
 if TYPE_CHECKING:
+    from fusebench.analysis.ranking import Ranking
     from fusebench.analysis.result import Result
     from fusebench.reading import DataSummary
     from fusebench.run.schedule import Schedule
@@ -53,12 +54,7 @@ class Terminal:
                 str(name), justify="right" if cells.dtype.kind in "iuf" else "left", overflow="fold"
             )
         for row in frame.itertuples(index=False):
-            table.add_row(
-                *(
-                    f"{cell:.3f}" if isinstance(cell, float) else _printable(str(cell))
-                    for cell in row
-                )
-            )
+            table.add_row(*map(_cell, row))
         self.console.print(table)
 
     def data(self, study: Study, data: DataSummary) -> None:
@@ -85,25 +81,10 @@ class Terminal:
         return self.console.status(text, refresh_per_second=4)
 
     def result(self, result: Result) -> None:
-        board, summary = result.leaderboard, result.summary
+        summary = result.summary
         self.say()
-        if len(board):
-            base = board.role == "base model"
-            shown = board[~base | (base.cumsum() <= BASE_MODELS_SHOWN)]
-            columns = {
-                "method": shown.method
-                + shown.method.eq(summary["primary"]).map({True: " *", False: ""}),
-                "n": shown.n,
-                "AUROC": shown.auroc,
-                "95% CI": [
-                    f"{low:.3f}-{high:.3f}"
-                    for low, high in zip(shown.auroc_low, shown.auroc_high, strict=True)
-                ],
-                "AUPRC": shown.auprc,
-                "bal. acc.": shown.balanced_accuracy,
-                "log loss": shown.log_loss,
-            }
-            self.table(f"Leaderboard for {summary['target']} (* primary)", pd.DataFrame(columns))
+        if len(result.leaderboard):
+            self.table(f"Leaderboard for {summary['target']} (* primary)", _short_board(result))
         for name, message in summary["failures"].items():
             self.say(f"{name} failed: {message}", "red")
         self.say(summary["headline"], "bold")
@@ -121,6 +102,29 @@ class Terminal:
                 f"Logged to {place}, as {experiment}. "
                 "To open the runs and the report: `make ui` or `fusebench ui`"
             )
+
+    def ranking(self, ranking: Ranking) -> None:
+        board = ranking.leaderboard
+        shown = {
+            "method": board.method,
+            "tasks": board.tasks,
+            "mean rank": [
+                f"{rank:.2f} of {of:.3g}"
+                for rank, of in zip(board.mean_rank, board.out_of, strict=True)
+            ],
+            "gain": board.gain,
+            **board[["wins", "losses", "failures"]],
+            "seconds": board.seconds.round().astype(int),
+        }
+        self.say()
+        self.table(f"Leaderboard of {ranking.scores.task.nunique()} tasks", pd.DataFrame(shown))
+        self.say("Gain, wins and losses are against each task's best single modality.")
+
+    def where_ranking(self, out: Path | None, logged: bool) -> None:
+        if out:
+            self.say(f"Open {out / 'index.html'}")
+        elif logged:
+            self.say("Its page is `index.html` in the leaderboard's run: `fusebench ui`")
 
 
 class _Bars(Progress):
@@ -146,6 +150,30 @@ class _Bars(Progress):
         for bar in self.tasks:
             self.update(bar.id, completed=self._finished[bar.fields["kind"]])
         return super().get_renderables()
+
+
+def _short_board(result: Result) -> pd.DataFrame:
+    from fusebench.analysis.presenters import PRESENTERS
+
+    board, summary = result.leaderboard, result.summary
+    presenter = PRESENTERS[summary["kind"]]
+    is_base = board.role == "base model"
+    shown = board[~is_base | (is_base.cumsum() <= BASE_MODELS_SHOWN)]
+    bounds = zip(shown[f"{presenter.metric}_low"], shown[f"{presenter.metric}_high"], strict=True)
+    columns = {
+        "method": shown.method.replace({summary["primary"]: f"{summary['primary']} *"}),
+        "n": shown.n,
+        presenter.title: shown[presenter.metric],
+        "95% CI": ["" if pd.isna(low) else f"{low:z.3f} to {high:z.3f}" for low, high in bounds],
+    }
+    others = {heading: shown[column] for column, heading in presenter.shown.items()}
+    return pd.DataFrame(columns | others)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:z.3f}"
+    return _printable(str(value))
 
 
 def _printable(text: str) -> str:

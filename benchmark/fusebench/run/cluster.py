@@ -15,9 +15,9 @@ from typing import Any
 import dask
 from distributed import Client, WorkerPlugin
 
+from fusebench.core.devices import usable_device
 from fusebench.errors import InputError, RunError
 from fusebench.run.executors import Executor, Parcel, forget, perform, settle_in
-from fusebench.run.placement import usable_device
 from fusebench.run.plan import Plan, Problem
 from fusebench.run.processes import common_device
 from fusebench.run.tasks import Failure, Task, TaskResult

@@ -19,7 +19,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from fusebench.errors import RunError
-from fusebench.plugins.catalogue import find_plugins_in, plugin_folders
+from fusebench.plugins.catalogue import find_plugins_like, plugin_folders
 from fusebench.run.fingerprint import of_plugins
 from fusebench.run.plan import Plan, Problem
 from fusebench.run.tasks import Failure, Task, TaskResult
@@ -85,8 +85,7 @@ class Parcel:
 
 def settle_in(parcel: Parcel, problems: list[Problem]) -> None:
     """In a worker process: get ready to perform the tasks of `parcel.run`."""
-    for folder in reversed(parcel.folders):  # first, since the plan names the plugins' classes
-        find_plugins_in(folder)
+    find_plugins_like(parcel.folders)  # first, since the plan names the plugins' classes
     plan = cloudpickle.loads(parcel.plan)
     plan.problems.extend(problems)
     threadpool_limits(1)

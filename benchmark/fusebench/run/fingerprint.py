@@ -1,4 +1,4 @@
-"""Keys for stored results: digests of the data, splits, settings, code and libraries."""
+"""Digests of data, settings, code and libraries, from which the keys of stored results are made."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from functools import cache
 from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import resolve_name
+from inspect import isfunction
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -22,8 +24,7 @@ import fusebench
 from fusebench.core.preparation import column_chunks
 from fusebench.core.tunable import Tunable
 from fusebench.data.samples import Modality
-from fusebench.run.plan import Plan, Problem
-from fusebench.run.tasks import Task
+from fusebench.run.plan import Plan
 
 LIBRARIES = (
     "numpy",
@@ -45,21 +46,21 @@ NOT_FITTING = ("analysis", "cli", "model", "pipeline", "reading", "report", "tem
 
 
 def digest(*parts: Any) -> str:
+    """Of arrays, bytes and whatever JSON or pickle can write."""
     total = sha256()
     for part in parts:
-        if isinstance(part, np.ndarray):
-            part = (
-                part.tolist()
-                if part.dtype == object
-                else np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
-            )
-        data = (
-            part
-            if isinstance(part, bytes | memoryview)
-            else json.dumps(part, default=_opaque).encode()
-        )
-        total.update(sha256(data).digest())
+        total.update(sha256(_as_bytes(part)).digest())
     return total.hexdigest()
+
+
+def _as_bytes(part: Any) -> bytes | memoryview:
+    if isinstance(part, bytes | memoryview):
+        return part
+    if not isinstance(part, np.ndarray):
+        return json.dumps(part, default=_opaque).encode()
+    if part.dtype == object:
+        return _as_bytes(part.tolist())
+    return np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
 
 
 def _opaque(value: Any) -> str:
@@ -97,20 +98,39 @@ def of_modality(modality: Modality) -> str:
 
 
 def of_method(method: Tunable) -> str:
+    """Its settings, the code of its class and of whatever it wraps, and its data files."""
     settings = method.get_params(deep=True)
     parts = [method, *(value for value in settings.values() if hasattr(value, "get_params"))]
-    return digest(sorted(settings.items()), [_of_class(type(part)) for part in parts])
+    classes = [_of_class(type(part)) for part in parts]
+    functions = [_of_function(value) for value in settings.values() if isfunction(value)]
+    files = [digest(path.read_bytes()) for path in method.data_files()]
+    return digest(sorted(settings.items()), method._given, classes, functions, files)
+
+
+def _methods(plan: Plan) -> list[Tunable]:
+    learners = [learner for own in plan.methods.learners.values() for learner in own.values()]
+    return [*plan.methods.integrators.values(), *learners]
+
+
+def data_files(plan: Plan) -> list[Path]:
+    """Those that its plugins declare."""
+    return [path for method in _methods(plan) for path in method.data_files()]
 
 
 def of_plugins(plan: Plan) -> str:
     """The digest of the plugins' own files, as this process loaded them."""
-    learners = [learner for own in plan.methods.learners.values() for learner in own.values()]
-    methods = [*plan.methods.integrators.values(), *learners]
-    modules = {type(getattr(method, "estimator", method)).__module__ for method in methods}
-    sources = {item for name in modules - {"__main__"} for item in _sources(name, {}).items()}
-    return digest(
-        fusebench.__version__, sorted(s for s in sources if not s[0].endswith(" version"))
-    )
+    classes = (type(getattr(method, "estimator", method)) for method in _methods(plan))
+    modules = {kind.__module__ for kind in classes} - {"__main__"}
+    sources = {item for name in modules for item in _sources(name, {}).items()}
+    own = sorted(source for source in sources if not source[0].endswith(" version"))
+    return digest(fusebench.__version__, own)
+
+
+def _of_function(function: FunctionType) -> str:
+    """For one that a pipeline calls. Pickling it gives only its name."""
+    if function.__module__ == "__main__" or "site-packages" in function.__code__.co_filename:
+        return ""  # the former is pickled whole
+    return digest(sorted(_sources(function.__module__, {}).items()))
 
 
 def _of_class(kind: type) -> str:
@@ -172,54 +192,3 @@ def imports_in(text: bytes, package: str) -> Iterable[str]:
                 base,
                 *(f"{base}.{alias.name}" for alias in node.names if alias.name != "*"),
             )
-
-
-class Keys:
-    """A task's key covers just what its result depends on, so it outlives other changes."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        methods = plan.methods
-        self._integrators = {e.name: of_method(plan.integrator(e)) for e in plan.arms}
-        self._learners = {
-            (m, k): of_method(v) for m, own in methods.learners.items() for k, v in own.items()
-        }
-        cohort = plan.problems[0].cohort
-        self.modalities = {name: of_modality(m) for name, m in cohort.modalities.items()}
-        self._cohort = digest(cohort.ids, cohort.confounds and of_modality(cohort.confounds))
-        self._problems = [self._of_problem(problem) for problem in plan.problems]
-
-    def _of_problem(self, problem: Problem) -> str:
-        protocol = self.plan.protocol
-        settings = protocol.inner_folds, protocol.trials, protocol.seed
-        design = problem.samples.present(), problem.target.y, problem.groups
-        return digest(engine(NOT_FITTING), self._cohort, *design, settings)
-
-    def data(self, problem: int) -> str:
-        """The digest of one target's samples, features and labels."""
-        target = self.plan.problems[problem].target
-        return digest(self._cohort, target.y, target.classes, self.modalities)
-
-    def __call__(self, task: Task, members: Iterable[Task]) -> str:
-        """`members` are those that the task is given: one that failed is not among them."""
-        plan, (p, repeat, fold) = self.plan, task.place
-        held = None if fold is None else plan.problems[p].splits[repeat][fold].held
-        where = self._problems[p], repeat, fold, held, task.kind
-        if task.kind == "member":
-            method = task.modality, task.name
-            return digest(*where, method, self.modalities[task.modality], self._learners[method])
-        arm = plan.arm(task.name)
-        used = [(member.modality, member.name) for member in members]
-        extra: Any = {"integrator": plan.explain, "subset": plan.margin}.get(arm.role)
-        if task.kind != "arm":
-            extra = None
-        if task.kind == "permutation":
-            used, extra = plan.members(arm), digest(task.permutation, plan.problems[p].folds[0])
-        return digest(
-            *where,
-            arm.role,
-            self._integrators[arm.name],
-            [(name, self.modalities[name]) for name in arm.modalities],
-            [(member, self._learners[member]) for member in used],
-            extra,
-        )

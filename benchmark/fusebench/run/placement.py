@@ -6,7 +6,7 @@ from functools import cache
 from typing import TypeVar
 
 from fusebench.core.tunable import Tunable
-from fusebench.run.plan import Methods
+from fusebench.run.methods import Methods
 
 T = TypeVar("T", bound=Tunable)
 
@@ -28,9 +28,3 @@ def with_devices(methods: Methods, usable: Callable[[str], str]) -> Methods:
 
     learners = {modality: placed(own) for modality, own in methods.learners.items()}
     return replace(methods, integrators=placed(methods.integrators), learners=learners)
-
-
-def usable_device(asked: str) -> str:
-    import torch
-
-    return "cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu"

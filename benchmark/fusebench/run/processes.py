@@ -19,9 +19,9 @@ from typing import Any
 import joblib
 from joblib.externals.loky.backend import get_context
 
+from fusebench.core.devices import usable_device
 from fusebench.errors import RunError
 from fusebench.run.executors import Executor, Parcel, forget, perform, settle_in
-from fusebench.run.placement import usable_device
 from fusebench.run.plan import Plan
 from fusebench.run.startup import ONE_THREAD, serve
 from fusebench.run.tasks import Failure, Task, TaskResult

@@ -11,7 +11,8 @@ from threading import Event
 
 from fusebench.errors import RunError
 from fusebench.run.executors import Executor
-from fusebench.run.fingerprint import Keys, digest
+from fusebench.run.fingerprint import digest
+from fusebench.run.keys import Keys
 from fusebench.run.plan import Plan
 from fusebench.run.store import Store
 from fusebench.run.tasks import Failure, Place, Task, TaskResult, list_tasks

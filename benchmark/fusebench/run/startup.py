@@ -7,6 +7,7 @@ import os
 import pickle
 import platform
 import signal
+import sys
 import threading
 import time
 from multiprocessing.connection import Connection
@@ -23,6 +24,18 @@ def collect_garbage_rarely() -> None:
     collector spends a second scanning them, and another at exit."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def take_over_process() -> bool:
+    """Keep the libraries to one thread. Returns whether workers may be forked from this process.
+
+    A child of a process that has run threads, OpenMP or CUDA can hang, so they may only if no
+    library has been loaded yet.
+    """
+    if "numpy" in sys.modules or threading.active_count() > 1:
+        return False
+    os.environ.update(ONE_THREAD)
+    return sys.platform == "linux"
 
 
 def serve(driver: int, pipe: Connection, environment: dict[str, str]) -> None:
