@@ -75,14 +75,16 @@ def check(study: str) -> None:
 
         loaded = load_study(locate(study))
         check_names(loaded)
-        # Building the methods imports torch, so it is spared where only their names can be wrong.
-        if loaded.device == "cuda" or any(
-            m.params or m.space or ":" in m.use for m in loaded.methods
-        ):
+        methods = None
+        # Building the methods takes seconds, so it is spared where only their names can be wrong.
+        if any(method.params or method.space or ":" in method.use for method in loaded.methods):
             from fusebench.run.methods import resolve
 
-            resolve(loaded)
-        Terminal().data(loaded, load_cohort(loaded)[1])
+            methods = resolve(loaded)
+        cohort, data = load_cohort(loaded)
+        if methods:
+            methods.for_kinds({target.kind for target in cohort.targets})
+        Terminal().data(loaded, data)
 
 
 @app.command()

@@ -131,7 +131,8 @@ def checked_additions(uses: Iterable[str]) -> list[Method]:
     methods = [Method.model_validate(use) for use in uses]
     for method in methods:
         find_plugins_in(Path.cwd())
-        target_of("integrator", method.use)
+        if method.use != ALL:
+            target_of("integrator", method.use)
     return methods
 
 
