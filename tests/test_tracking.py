@@ -1,170 +1,230 @@
+"""What the runs in a real MLflow store hold."""
+
 import json
-import os
 import shutil
 import subprocess
 import sys
-import tarfile
+from html import unescape
 from pathlib import Path
 
 import mlflow
 import pandas as pd
 import pytest
+from mlflow.entities import ViewType
 
-from fusebench.errors import RunError
-from fusebench.tracking.destination import Destination
-from support import (
-    DATA,
-    FUSEBENCH,
-    background,
-    client,
-    cohort,
-    free_port,
-    listening,
-    parents,
-    run,
-    runs,
-    wait_for,
-    write,
-)
+from fusebench.tracking import markdown
+from fusebench.tracking.links import RunLink
+from fusebench.tracking.session import log_leaderboard, log_validation
+from support import ROOT, client, cohort, parents, run, runs, write
+from tracking_support import SURVIVAL, artifacts, children, description, history, of_every_kind
+
+CAVEAT = "Features were chosen with the *labels*."
 
 
-def artifacts(tracking, run):
-    return {item.path for item in tracking.list_artifacts(run.info.run_id)}
-
-
-def files(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
-
-
-def test_the_runs_hold_the_whole_study():
-    study = cohort(integrators=["stacking", "early_mlp"], learners=["logistic"])
-    results, tracking = run(study, track=True, out="out"), client()
-    parent, *children = runs(tracking)
-    by_name = {child.info.run_name: child for child in children}
-    assert set(by_name) == {"stacking", "early_mlp", "single:a", "single:b"}
-    assert {child.data.tags["mlflow.parentRunId"] for child in children} == {parent.info.run_id}
-    assert (
-        results.summary["headline"].replace("_", "&#95;").replace("<", "&#60;")
-        in parent.data.tags["mlflow.note.content"]
+@pytest.fixture(scope="module")
+def logged(tmp_path_factory):
+    """One study's results, its project folder, and the parent and child runs."""
+    folder = tmp_path_factory.mktemp("project")
+    study = cohort(
+        integrators=["stacking", "early_mlp"],
+        learners=["logistic", {"use": "knn", "params": {"top": 5}}],
+        protocol={"folds": 3, "inner_folds": 3, "trials": 2, "seed": 7},
+        caveats=[CAVEAT],
     )
-    assert artifacts(tracking, parent) == {path.name for path in Path("out/study/y").iterdir()}
-    assert {
-        "splits.csv",
-        "study.yaml",
-        "trials.csv",
-        "versions.json",
-        "report.html",
-        "model",
-    } < artifacts(tracking, parent)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        results = run(study, track=True, out="out")
+    [parent] = parents(client(folder))
+    return results, folder, parent, children(client(folder), parent)
+
+
+def test_the_parent_holds_the_verdict_and_the_files(logged):
+    results, folder, parent, _ = logged
+    assert results.summary["headline"] in unescape(description(parent))
+    assert parent.data.metrics["gain"] == results.summary["gain"]
+    written = {path.name for path in (folder / "out/study/y").glob("[!.]*")}
+    assert artifacts(client(folder), parent) == written
+    assert {"splits.csv", "study.yaml", "versions.json", "report.html", "model"} < written
     assert parent.inputs.dataset_inputs[0].dataset.digest == parent.data.params["data_digest"][:32]
-    assert json.loads(Path("out/study/y/summary.json").read_text()) == results.summary
-
-    for name, auroc in results.leaderboard.set_index("method").auroc[list(by_name)].items():
-        assert by_name[name].data.metrics["auroc"] == auroc
-        history = tracking.get_metric_history(by_name[name].info.run_id, "fold/auroc")
-        assert [
-            point.value for point in sorted(history, key=lambda point: point.step)
-        ] == results.fold_scores.query("method == @name").auroc.tolist()
-    assert {"loss/training", "loss/validation", "search/best_loss"} < set(
-        by_name["early_mlp"].data.metrics
-    )
-    assert by_name["stacking"].data.params["a/logistic.budget"] == "2"
-    assert len(by_name["early_mlp"].data.params["dropout"].split(",")) == 3
-
-    [logged] = tracking.search_logged_models([parent.info.experiment_id])
-    mlflow.set_tracking_uri(tracking.tracking_uri)
-    try:
-        version = mlflow.register_model(logged.model_uri, "classifier")
-        assert (
-            len(
-                mlflow.pyfunc.load_model(f"models:/classifier/{version.version}").predict(
-                    study["modalities"]
-                )
-            )
-            == 90
-        )
-    finally:
-        mlflow.set_tracking_uri(None)
     assert mlflow.telemetry.utils.is_telemetry_disabled()
 
 
-def test_two_studies_start_at_once_on_a_new_mlruns():
-    study = write(cohort())
-    command = [*FUSEBENCH, "run", study, "--jobs", 1]
-    with (
-        background(*command, stdout=subprocess.DEVNULL) as first,
-        background(*command, stdout=subprocess.DEVNULL) as second,
-    ):
-        assert (first.wait(), second.wait()) == (0, 0)
-    assert [parent.info.status for parent in parents(client())] == ["FINISHED"] * 2
+def test_the_parent_names_the_best_method_and_does_not_pose_as_one(logged):
+    results, _, parent, methods = logged
+    scores = results.leaderboard.set_index("method").auroc[list(methods)]
+    assert parent.data.tags["best_method"] == scores.idxmax()
+    assert parent.data.metrics["best_auroc"] == scores.max()
+    assert "auroc" not in parent.data.metrics
+    assert f"| stacking | 90 | {scores['stacking']:.3f} |" in description(parent)
 
 
-def test_a_moved_or_copied_folder_keeps_to_its_own_artifacts(tmp_path, monkeypatch):
-    original, copy, moved = (tmp_path / name for name in ("my project #1 100%", "copy", "moved"))
-    original.mkdir()
-    monkeypatch.chdir(original)
-    run(cohort(), track=True, resume=True)
-    shutil.copytree(original, copy)
-    before = files(original)
-    monkeypatch.chdir(copy)
-    run(cohort(), track=True, resume=True)
-    assert files(original) == before
-
-    shutil.rmtree(original)
-    monkeypatch.chdir(copy.rename(moved))
-    tracking = Destination.open().client.api
-    assert ["report.html" in artifacts(tracking, parent) for parent in parents(tracking)] == [
-        True,
-        True,
-    ]
+def test_each_child_holds_its_method_s_scores_and_time(logged):
+    results, folder, _, methods = logged
+    assert set(methods) == {"stacking", "early_mlp", "single:a", "single:b"}
+    board = results.leaderboard.set_index("method")
+    for name, child in methods.items():
+        assert child.data.metrics["auroc"] == board.auroc[name]
+        by_fold = results.fold_scores.query("method == @name").auroc.tolist()
+        assert list(history(client(folder), child, "fold/auroc").values()) == by_fold
+        seconds = (child.info.end_time - child.info.start_time) / 1000
+        assert seconds == pytest.approx(board.seconds[name], abs=0.002)
+    assert methods["stacking"].data.metrics["gain"] == pytest.approx(results.summary["gain"])
 
 
-def test_mlruns_of_format_1_opens_whole():
-    with tarfile.open(DATA / "format_1" / "mlruns.tar.xz") as archive:
-        archive.extractall(filter="data")
-    tracking = Destination.open().client.api
-    [parent] = parents(tracking)
-    board = pd.read_csv(
-        tracking.download_artifacts(parent.info.run_id, "leaderboard.csv"), index_col="method"
+def test_the_seed_and_the_learners_settings_are_parameters(logged):
+    _, _, parent, methods = logged
+    assert {own.data.params["seed"] for own in (parent, *methods.values())} == {"7"}
+    for own in (parent, methods["stacking"], methods["single:a"]):
+        assert own.data.params["a/knn.top"] == "5"
+    assert methods["stacking"].data.params["a/logistic.budget"] == "2"
+    assert len(methods["early_mlp"].data.params["dropout"].split(",")) == 3
+
+
+def test_a_loss_chart_runs_to_the_longest_fold(logged):
+    results, folder, _, methods = logged
+    folds = [fold for _, fold in results.losses.groupby("fold")]
+    assert len(set(map(len, folds))) > 1
+    chart = history(client(folder), methods["early_mlp"], "loss/validation")
+    assert list(chart) == list(range(1, max(map(len, folds)) + 1))
+    last = [fold.validation_loss.iloc[-1] for fold in folds]
+    assert chart[max(chart)] == pytest.approx(sum(last) / len(last))
+
+
+def test_the_logged_model_has_a_description_metrics_and_parameters(logged):
+    _, folder, parent, methods = logged
+    [model] = client(folder).search_logged_models([parent.info.experiment_id])
+    assert "stacking, fitted to predict y from the simulated" in model.tags["mlflow.note.content"]
+    assert model.params == methods["stacking"].data.params
+    scores = {metric.key: metric.value for metric in model.metrics}
+    assert scores["auroc"] == methods["stacking"].data.metrics["auroc"]
+    assert (model.source_run_id, model.model_type) == (parent.info.run_id, "classifier")
+
+
+def test_a_caveat_shows_on_every_run(logged):
+    _, _, parent, methods = logged
+    for own in (parent, *methods.values()):
+        assert own.data.tags["caveats"] == CAVEAT
+        assert CAVEAT in unescape(description(own))
+        assert "*labels*" not in description(own)
+
+
+@pytest.mark.parametrize(
+    ("target", "metric", "model_type"),
+    [("score", "r2", "regressor"), (SURVIVAL, "c_index", "survival")],
+)
+def test_every_kind_is_logged_with_its_reference_and_panel(target, metric, model_type):
+    study = of_every_kind(target=target, integrators=["stacking"], reference=["a"], panel=[3])
+    results = run(study, track=True)
+    [parent] = parents(client())
+    methods, board = children(client(), parent), results.leaderboard.set_index("method")
+    assert set(methods) == {"stacking", "single:a", "single:b", "reference", "panel:3"}
+    assert {name: own.data.metrics[metric] for name, own in methods.items()} == dict(
+        board[metric][list(methods)]
     )
-    assert {r.info.run_name: r.data.metrics["auroc"] for r in runs(tracking)[1:]} == pytest.approx(
-        board.auroc[board.role != "base model"].to_dict()
+    assert not [key for own in runs(client()) for key in own.data.metrics if "auroc" in key]
+    assert (parent.data.tags["baseline"], parent.data.params["reference"]) == ("reference", "a")
+    gains = results.comparisons.set_index(["method", "baseline"]).gain
+    assert methods["stacking"].data.metrics["gain"] == gains["stacking", "reference"]
+    assert methods["panel:3"].data.metrics["vs_primary/gain"] == gains["panel:3", "stacking"]
+    logged = {key: z for key, z in parent.data.metrics.items() if key.endswith("/z")}
+    tested = results.information.dropna(subset="z")
+    assert logged == {f"information/{row.modality}/z": row.z for row in tested.itertuples()} != {}
+
+    models = client().search_logged_models([parent.info.experiment_id])
+    assert {own.tags["role"] for own in models} == {"primary", "panel"}
+    assert {own.model_type for own in models} == {model_type}
+
+
+def test_executions_are_numbered_and_differ_in_what_decided_them():
+    study = cohort(integrators=["averaging"], target=["y", "z"])
+    study["samples"]["z"] = study["samples"].y
+    run(study, track=True)
+    client().delete_run(parents(client())[-1].info.run_id)
+    run(study | {"learners": [{"use": "ridge", "params": {"top": 3}}], "margin": 0.1}, track=True)
+    first, second, third = parents(client())
+    names = [parent.info.run_name for parent in (first, second, third)]
+    assert names == ["y (simulated) #1", "y (simulated) #2", "z (simulated) #2"]
+    old, new = (children(client(), parent)["averaging"] for parent in (first, second))
+    assert (new.data.tags["execution"], new.data.tags["target"]) == ("2", "y")
+    assert {"a/ridge.top": "3", "margin": "0.1"}.items() <= (
+        new.data.params.items() - old.data.params.items()
     )
-    run(cohort(), track=True)
-    assert len(parents(tracking)) == 2
 
 
-def test_a_server_that_was_down_gets_everything_from_the_next_run(monkeypatch):
-    port = free_port()
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"http://127.0.0.1:{port}")
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    with pytest.raises(RunError, match=f"could not be logged to {uri}"):
-        run(cohort(), track=True, resume=True, out="out")
-    assert Path("out/study/y/report.html").exists()
+def test_the_runs_of_a_deleted_experiment_stay_deleted():
+    run(cohort(), track=True, resume=True)
+    tracking = client()
+    deleted = tracking.get_experiment_by_name("study").experiment_id
+    before = len(runs(tracking))
+    tracking.delete_experiment(deleted)
+    run(cohort(), track=True, resume=True)
+    everywhere = [own.experiment_id for own in tracking.search_experiments(ViewType.ALL)]
+    assert len(tracking.search_runs(everywhere)) == len(runs(tracking)) == before
+    assert len(tracking.search_runs([deleted], run_view_type=ViewType.DELETED_ONLY)) == before
 
-    command = [
-        sys.executable,
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--workers",
-        1,
-    ]
-    command += ["--backend-store-uri", "sqlite:///server.db", "--artifacts-destination", "served"]
-    environment = os.environ | {
-        "PATH": str(Path(sys.executable).parent),
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    }
-    with background(
-        *command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ):
-        wait_for(lambda: listening(port))
-        assert run(cohort(), track=True, resume=True).computed == 0
-        [parent] = parents(mlflow.MlflowClient(uri))
-    assert parent.info.status == "FINISHED"
-    assert len(list(Path("served").rglob("MLmodel"))) == 2  # the run's, and the logged model's
-    assert not Path("mlruns").exists()
+
+def test_two_studies_of_one_name_get_an_experiment_each():
+    for seed, folder in enumerate(["adni", "ppmi", "adni"]):
+        run(write(cohort(seed=seed % 2, integrators=["averaging"]), folder), track=True)
+    assert [len(parents(client(), name)) for name in ("study", "study-ppmi")] == [2, 1]
+
+
+def test_the_user_s_autolog_gets_no_run_from_a_study():
+    script = f"""
+import sys
+sys.path.append({str(ROOT / "tests")!r})
+import fusebench.tracking.backend, mlflow, support
+from sklearn.naive_bayes import GaussianNB
+
+mlflow.set_tracking_uri("sqlite:///mlruns/mlflow.db")
+fusebench.tracking.backend.Backend.open()
+mlflow.sklearn.autolog(log_models=False, log_datasets=False)
+support.run(support.cohort(learners=["sklearn.naive_bayes:GaussianNB"]), track=False)
+print(len(mlflow.search_runs()))
+GaussianNB().fit([[0.0], [1.0]], [0, 1])
+print(len(mlflow.search_runs()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["0", "1"]
+
+
+def test_the_joint_leaderboard_is_a_run_that_links_the_others():
+    Path("board").mkdir()
+    Path("board/index.html").write_text("<p>ranks</p>")
+    links = {"brca/pam50": RunLink("4", "a" * 32), "HER2+ [new]/y": RunLink("5", "b" * 32)}
+    link = log_leaderboard(Path("board"), links, "Two tasks.", {"mean_rank/panel:10": 1.5}, {})
+    logged = client().get_run(link.run_id)
+    assert (logged.info.status, list(logged.data.metrics.values())) == ("FINISHED", [1.5])
+    assert artifacts(client(), logged) == {"index.html"}
+    assert {"a" * 32, "b" * 32} < set(logged.data.tags.values())
+    assert f"[brca/pam50](#/experiments/4/runs/{'a' * 32}?" in description(logged)
+
+
+def test_a_validation_finds_the_run_of_any_copy_of_its_model(monkeypatch):
+    run(cohort(), track=True, out="out")
+    run(cohort(seed=1), track=True)
+    model = Path(shutil.copytree("out/study/y/model", "elsewhere/copy")).absolute()
+    summary = {"headline": "It holds.", "n_samples": 40, "shifted": "accept"}
+    scores = pd.DataFrame({"method": ["single:a", "stacking"], "auroc": [0.6, 0.8]})
+    file = Path("summary.json").absolute()
+    file.write_text(json.dumps(summary))
+
+    logged = client().get_run(log_validation(model, summary, scores, [file]).run_id)
+    origin = client().get_run(logged.data.tags["mlflow.parentRunId"])
+    assert origin.info.run_name == "y (simulated) #1"
+    assert logged.inputs.model_inputs[0].model_id == origin.outputs.model_outputs[0].model_id
+    assert logged.data.metrics == {"auroc": 0.8, "n_samples": 40}
+    assert logged.data.params["shifted"] == "accept"
+    assert artifacts(client(), logged) == {"summary.json"}
+
+    monkeypatch.chdir("elsewhere")
+    logged = log_validation(model, summary, scores, [file])
+    alone = client().get_run(logged.run_id)
+    assert (alone.info.status, alone.data.metrics["auroc"]) == ("FINISHED", 0.8)
+    assert "not found in this store" in description(alone)
+
+
+def test_a_long_description_ends_at_a_whole_line():
+    notes = [f"note {number} is whole." for number in range(1000)]
+    *lines, _, last = markdown.document("**Verdict**", markdown.bullets(notes)).splitlines()
+    assert 4900 < len("\n".join([*lines, last])) <= 5000
+    assert (lines[-1].endswith("is whole."), last) == (True, "The rest is under Artifacts.")

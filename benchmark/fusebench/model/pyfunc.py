@@ -1,36 +1,56 @@
-"""A saved model as MLflow's `python_function` flavour."""
+"""A saved model's folder as an MLflow model, with the `python_function` flavour."""
 
 import platform
+import shutil
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import yaml
 
-from fusebench.model.saved import Model, load_model
+from fusebench.model import loader
+from fusebench.model.saved import Model
+from fusebench.model.shipping import shipment
+from fusebench.model.signature import signature
 
-
-class PyFunc:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-
-    def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
-        return self.model.predict(model_input)
-
-
-def load(data: str) -> PyFunc:
-    return PyFunc(load_model(Path(data).parent))
+LOADER = "fusebench_loader"
 
 
 def write_flavour(model: Model, folder: Path) -> None:
-    """Make the folder of a saved model an MLflow model too."""
-    # No environment is listed, since MLflow would look for fusebench in a package index.
-    flavour = {
-        "loader_module": "fusebench.model",
-        "data": "data",
-        "python_version": platform.python_version(),
-    }
-    facts = {"format": model.card.format, "holds_training_rows": model.card.holds_training_rows}
-    (folder / "MLmodel").write_text(
-        yaml.safe_dump({"flavors": {"python_function": flavour}, "metadata": facts})
+    """Add the signature, the environment and the source. Nothing here holds a sample's values."""
+    shipped, python = shipment(model.integrator), platform.python_version()
+    code = folder / "code"
+    code.mkdir()
+    shutil.copyfile(loader.__file__, code / f"{LOADER}.py")
+    (code / loader.SOURCE).write_bytes(shipped.archive)
+
+    (folder / "requirements.txt").write_text("\n".join(shipped.requirements) + "\n")
+    conda = [f"python={python}", "pip", {"pip": shipped.requirements}]
+    _write(folder / "conda.yaml", name="fusebench", channels=["conda-forge"], dependencies=conda)
+    _write(
+        folder / "python_env.yaml",
+        python=python,
+        build_dependencies=["pip"],
+        dependencies=["-r requirements.txt"],
     )
+    flavour = {
+        "loader_module": LOADER,
+        "code": code.name,
+        "data": "data",
+        "config": {"trust": shipped.modules},
+        "env": {"conda": "conda.yaml", "virtualenv": "python_env.yaml"},
+        "python_version": python,
+    }
+    _write(
+        folder / "MLmodel",
+        flavors={"python_function": flavour},
+        metadata={
+            "format": model.card.format,
+            "holds_training_rows": model.card.holds_training_rows,
+        },
+        signature=signature(model),
+    )
+
+
+def _write(path: Path, **document: Any) -> None:
+    # The dumper written in Python takes a second over a long signature.
+    path.write_text(yaml.dump(document, Dumper=yaml.CSafeDumper), "utf-8")

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from fusebench.tracking import markdown
+from fusebench.tracking.backend import STUDY, Backend
 from fusebench.tracking.client import PARENT, Client, now
-from fusebench.tracking.destination import STUDY, Destination
 from fusebench.tracking.links import RunLink
 from fusebench.tracking.models import SavedModel
 from fusebench.tracking.records import RunRecord, caveats, numbers
@@ -29,8 +29,8 @@ def leaderboard(
     metrics: Mapping[str, float],
     params: Mapping[str, str],
 ) -> RunLink:
-    destination = Destination.open()
-    experiment = destination.experiment(LEADERBOARDS, {}).experiment_id
+    backend = Backend.open()
+    experiment = backend.experiment(LEADERBOARDS).experiment_id
     about = markdown.document(
         *map(markdown.text, description.splitlines()),
         "The leaderboard is `index.html`, under Artifacts.",
@@ -39,17 +39,17 @@ def leaderboard(
     tags = {f"run.{task}": link.run_id for task, link in links.items()}
     record = RunRecord(about, tags, dict(params), dict(metrics))
     name = f"leaderboard of {len(links)} tasks"
-    with _run(destination.client, experiment, name, {"role": "leaderboard"}) as run:
-        destination.client.write(run, record)
-        destination.client.upload_contents(run, folder)
+    with _run(backend.client, experiment, name, {"role": "leaderboard"}) as run:
+        backend.client.write(run, record)
+        backend.client.upload_contents(run, folder)
     return RunLink(experiment, run)
 
 
 def validation(
     folder: Path, summary: Mapping[str, Any], scores: pd.DataFrame, files: Iterable[Path]
 ) -> RunLink:
-    destination, model = Destination.open(), SavedModel.at(folder)
-    client, tag = destination.client, model.tag()
+    backend, model = Backend.open(), SavedModel.at(folder)
+    client, tag = backend.client, model.tag()
     tags = {"role": "validation", "target": model.target, "simulated": model.simulated}
     studies = [own.experiment_id for own in client.experiments() if STUDY in own.tags]
     origin = next(iter(client.runs(studies, f"tags.`{tag}` != ''", most=1)), None)
@@ -60,7 +60,7 @@ def validation(
         page = RunLink(experiment, origin.info.run_id).page
         source = f"The model comes from [{markdown.text(origin.info.run_name)}]({page})."
     else:
-        experiment = destination.experiment(VALIDATIONS, {}).experiment_id
+        experiment = backend.experiment(VALIDATIONS).experiment_id
         source = "The run that the model comes from was not found in this store."
     about = markdown.document(
         f"**{markdown.text(summary.get('headline', 'The saved model on new data'))}**",

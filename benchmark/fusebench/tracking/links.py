@@ -28,7 +28,10 @@ def runs_page(experiment_id: str, has_view: bool) -> str:
 
 def view(metrics: list[str]) -> str:
     """The value of `VIEW_TAG`, for a study whose targets have these headline scores."""
-    columns = [f"tags.`{tag}`" for tag in ("verdict", "best_method", "execution", "target")]
-    scores = [name for metric in metrics for name in (f"primary_{metric}", metric)]
-    columns += [f"metrics.`{name}`" for name in (*scores, "gain", "p_adjusted")]
-    return json.dumps({"selectedColumns": columns})
+    # A laptop's screen has room for about five columns, so the verdict's come first.
+    widths = {"tags.`verdict`": 110, "tags.`best_method`": 115}
+    widths |= {f"metrics.`primary_{metric}`": 130 for metric in metrics}
+    widths |= {f"metrics.`{name}`": 100 for name in ("gain", *metrics, "p_adjusted")}
+    widths |= {"tags.`execution`": 95, "tags.`target`": 110}
+    order = ["tags.`mlflow.runName`", *widths]
+    return json.dumps({"selectedColumns": [*widths], "columnOrder": order, "columnWidths": widths})

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from fusebench.analysis.summary import Summary
 from fusebench.core.tunable import Range, Tunable
 from fusebench.run.fingerprint import digest, of_method, versions
 from fusebench.run.plan import Arm, Plan, Problem
@@ -15,23 +16,25 @@ from fusebench.study.schema import Study
 
 Params = dict[str, Any]
 
-_WORDS = {"name", "description", "caveats", "simulated", "folder", "upload_training_rows"}
+_WORDS = {"name", "description", "caveats", "simulated", "folder", "file", "upload_training_rows"}
 """Keys of a study that change no number."""
 _LISTED_APART = {"samples", "modalities", "target", "protocol", "integrators", "learners"}
-_SET_BY_THE_STUDY = {"search", "learners", "inner_folds", "trials"}
+_SET_BY_THE_STUDY = {"search", "learners", "inner_folds", "trials", "outcome_kind"}
 _BUILT_IN = ("fusebench.", "fusebench_integrators.")
 
 
 def shared(
-    study: Study, plan: Plan, problem: Problem, summary: Mapping[str, Any], data_digest: str
+    study: Study, plan: Plan, problem: Problem, findings: Summary, data_digest: str
 ) -> Params:
     """What holds for every method on one target. The digests stand for the files."""
     params = study.model_dump(exclude=_WORDS | _LISTED_APART) | plan.protocol.model_dump()
     for name, source in study.modalities.items():
         given = source.model_dump(include=source.model_fields_set - {"path", "learners"})
         params[f"modalities.{name}"] = given
+    [asked] = [own for own in study.target if own.name == findings.target]
+    params["outcome"] = asked.model_dump(exclude={"name", "kind"})
     for key in ("target", "kind", "primary", "classes", "positive", "n_samples", "modalities"):
-        params[key] = summary.get(key)
+        params[key] = getattr(findings, key)
     params |= {
         "targets": [own.target.name for own in plan.problems],  # p is corrected over them
         "folds": len(problem.fold_names),

@@ -12,6 +12,7 @@ from fusebench.tracking import markdown, params
 
 if TYPE_CHECKING:
     from fusebench.analysis.result import Result
+    from fusebench.analysis.summary import Summary
     from fusebench.run.plan import Arm, Plan
     from fusebench.study.schema import Study
 
@@ -55,27 +56,35 @@ class TargetRecords:
     notes: tuple[str, ...]
     """On how the data was read."""
 
+    @property
+    def findings(self) -> Summary:
+        return self.result.findings
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Of methods, and of outputs such as the report."""
+        return dict(self.result.summary["failures"])
+
     def parent(self) -> RunRecord:
         """It has no score under a method's metric name, so a sort by one ranks methods alone."""
-        result, summary = self.result, self.result.summary
-        metric = summary["metric"]
-        scores = {key: summary.get(key) for key in GAIN}
-        scores[f"primary_{metric}"] = numbers(result.leaderboard, summary["primary"]).get(metric)
-        best = self._best(*WITH_A_RUN)
-        if best:
-            scores[f"best_{metric}"] = numbers(result.leaderboard, best)[metric]
-        for row in self._information().to_dict("records"):
+        result, findings = self.result, self.findings
+        scores = {key: result.summary.get(key) for key in (*GAIN, "ci_level")}
+        scores[f"primary_{findings.metric}"] = findings.score
+        if best := self._best(*WITH_A_RUN):
+            scores[f"best_{findings.metric}"] = numbers(result.leaderboard, best)[findings.metric]
+        for test in findings.information:
             for key in ("z", "p_value", "p_adjusted"):
-                scores[f"information/{row['modality']}/{key}"] = row[key]
+                scores[f"information/{test.modality}/{key}"] = getattr(test, key)
         curves = []
         for method, trials in result.trials.groupby("method") if len(result.trials) else ():
             if "/" in str(method):  # a base model, which has no run of its own
                 curves += _curve(trials, "trial", "best_loss", f"search/{method}")
         tags = self._tags() | {
-            "verdict": summary["verdict"],
+            "verdict": findings.verdict,
+            "baseline": findings.baseline,
             "best_method": best,
             "best_integrator": self._best("integrator"),
-            "best_single": summary["best_single"],
+            "best_single": findings.best_single,
         }
         settings = self.shared | params.of_study(self.plan)
         return RunRecord(self._description(), tags, settings, scores, curves)
@@ -91,18 +100,17 @@ class TargetRecords:
 
     def model(self, method: str, child: RunRecord) -> RunRecord:
         """A saved model. Its scores come with those of its method's run."""
-        summary = self.result.summary
-        data = "simulated data of the study" if summary["simulated"] else "study"
+        findings = self.findings
+        data = "simulated data" if findings.simulated else "data"
         what = (
-            f"{method}, fitted to predict {summary['target']} in the {data} {summary['study']}. "
+            f"{method}, fitted to predict {findings.target} from the {data} of {findings.study!r}. "
             "Its metrics are the method's scores on held-out samples."
         )
         about = markdown.document(markdown.text(what), child.description)
         return RunRecord(about, child.tags, child.params)
 
     def _tags(self) -> dict[str, Any]:
-        summary = self.result.summary
-        return {"simulated": summary["simulated"], "caveats": " ".join(summary["caveats"]) or None}
+        return {"simulated": self.study.simulated, "caveats": " ".join(self.study.caveats) or None}
 
     def _ranked(self, *roles: str) -> pd.DataFrame:
         board = self.result.leaderboard
@@ -111,37 +119,32 @@ class TargetRecords:
     def _best(self, *roles: str) -> str | None:
         """The highest headline score, among the methods that were scored on the most samples."""
         board = self._ranked(*roles)
-        scores = board[board.n == board.n.max()].set_index("method")[self.result.summary["metric"]]
+        scores = board[board.n == board.n.max()].set_index("method")[self.findings.metric]
         return str(scores.idxmax()) if scores.notna().any() else None
 
-    def _information(self) -> pd.DataFrame:
-        return getattr(self.result, "information", pd.DataFrame())
-
     def _description(self) -> str:
-        summary = self.result.summary
-        metric = summary["metric"]
+        summary, metric = self.result.summary, self.findings.metric
         columns = ["method", "n", metric, f"{metric}_low", f"{metric}_high"]
-        failures = (f"{name} failed: {why}" for name, why in summary["failures"].items())
+        failures = (f"{name} failed: {why}" for name, why in self.failures.items())
         return markdown.document(
             f"**{markdown.text(summary['headline'])}**",
-            caveats(summary["caveats"]),
+            caveats(self.study.caveats),
             markdown.table(self._ranked(*WITH_A_RUN).filter(columns)),
             "The report is `report.html`, under Artifacts.",
-            markdown.text(" ".join(summary["remarks"])),
-            markdown.bullets(map(markdown.text, failures)),
+            markdown.bullets(map(markdown.text, [*failures, *summary["remarks"]])),
             markdown.text(self.study.description),
             markdown.bullets(map(markdown.text, self.notes)),
         )
 
     def _child(self, arm: Arm) -> RunRecord:
-        result, summary = self.result, self.result.summary
+        result = self.result
         searched = [arm.name, *(f"{m}/{learner}" for m, learner in self.plan.members(arm))]
-        role = "primary" if arm.name == summary["primary"] else arm.role
+        role = "primary" if arm.name == self.findings.primary else arm.role
         return RunRecord(
-            markdown.document(markdown.text(self._about(arm)), caveats(summary["caveats"])),
+            markdown.document(markdown.text(self._about(arm)), caveats(self.study.caveats)),
             self._tags() | {"role": role},
             params.of_arm(self.plan, arm, _of(result.settings, *searched), self.shared),
-            numbers(result.leaderboard, arm.name) | self._gain(arm.name),
+            numbers(result.leaderboard, arm.name) | self._gains(arm.name),
             self._curves(arm.name),
             {
                 "predictions": _of(result.predictions, arm.name),
@@ -150,22 +153,23 @@ class TargetRecords:
         )
 
     def _about(self, arm: Arm) -> str:
-        if failure := self.result.summary["failures"].get(arm.name):
-            return str(failure)
+        if arm.name in self.failures:
+            return self.failures[arm.name]
+        if arm.role == "panel":
+            return f"A model of {arm.panel} features, which are chosen within each training fold."
         method = (type(self.plan.integrator(arm)).__doc__ or "").strip().partition("\n")[0]
         if arm.role == "baseline":
             return f"{arm.integrator} on {', '.join(arm.modalities)} alone. {method}"
-        if arm.role == "panel":
-            return f"{arm.integrator} on a panel of features, chosen within each training fold."
         return method
 
-    def _gain(self, method: str) -> dict[str, Any]:
-        """Over the baseline that the verdict is about."""
-        summary, table = self.result.summary, self.result.comparisons
-        baseline = summary.get("baseline") or summary["best_single"]
-        row = numbers(table[table.baseline == baseline], method)
-        row.setdefault("gain", row.get("delta_auroc"))
-        return {key: row.get(key) for key in GAIN}
+    def _gains(self, method: str) -> dict[str, Any]:
+        """Over the baseline that the verdict is about, and over the primary integrator."""
+        table = self.result.comparisons
+        gains: dict[str, Any] = {}
+        for prefix, other in (("", self.findings.baseline), ("vs_primary/", self.findings.primary)):
+            row = numbers(table[table.baseline == other], method)
+            gains |= {prefix + key: row[key] for key in GAIN if key in row}
+        return gains
 
     def _curves(self, method: str) -> list[Point]:
         result = self.result

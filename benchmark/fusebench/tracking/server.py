@@ -14,8 +14,8 @@ import psutil
 
 from fusebench.errors import InputError, RunError
 from fusebench.tracking import links, local
+from fusebench.tracking.backend import Backend, project_folder
 from fusebench.tracking.client import PARENT
-from fusebench.tracking.destination import Destination, project_folder
 from fusebench.tracking.session import plain_faults
 
 HOST = "127.0.0.1"
@@ -30,43 +30,42 @@ def serve(port: int, announce: Callable[[str], None]) -> None:
             "study, which holds `mlruns`, or set MLFLOW_TRACKING_URI."
         )
     with plain_faults("The runs cannot be read from", "Put that right and try again."):
-        destination = Destination.open()
-        pages = _pages(destination)
+        backend = Backend.open()
+        pages = _pages(backend)
 
     def invitation(address: str) -> str:
         return "\n".join(f"{words} {address.rstrip('/')}/{page}" for words, page in pages.items())
 
-    if destination.uri.startswith("databricks"):
+    if backend.uri.startswith("databricks"):
         announce("The runs are in your Databricks workspace, under Experiments.")
-    elif destination.uri.startswith(("http://", "https://")):  # that server has its own UI
-        announce(invitation(re.sub(r"//[^/]*@", "//", destination.uri)))
+    elif backend.uri.startswith(("http://", "https://")):  # that server has its own UI
+        announce(invitation(re.sub(r"//[^/]*@", "//", backend.uri)))
     else:
-        _run_server(destination, port, lambda: announce(invitation(f"http://{HOST}:{port}")))
+        _run_server(backend, port, lambda: announce(invitation(f"http://{HOST}:{port}")))
 
 
-def _pages(destination: Destination) -> dict[str, str]:
-    """The latest run, whose page has the verdict and the scores, and its experiment's table."""
-    experiments = {own.experiment_id: own for own in destination.client.experiments()}
-    latest = destination.client.runs(list(experiments), "", most=1)
+def _pages(backend: Backend) -> dict[str, str]:
+    """Where the latest results are, each page after the words that announce it."""
+    experiments = {own.experiment_id: own for own in backend.client.experiments()}
+    latest = backend.client.runs(list(experiments), "", most=1)
     if not latest:
         return {"Open": links.EXPERIMENTS_PAGE}
     run, tags = latest[0].info, latest[0].data.tags
-    shown = run.run_id if tags.get("role") == "validation" else tags.get(PARENT, run.run_id)
+    if tags.get("role") in ("leaderboard", "validation"):
+        return {"Open": links.RunLink(run.experiment_id, run.run_id).page}
     has_view = links.VIEW_TAG in experiments[run.experiment_id].tags
-    return {
-        "Open": links.RunLink(run.experiment_id, shown).page,
-        "All its experiment's runs:": links.runs_page(run.experiment_id, has_view),
-    }
+    parent = links.RunLink(run.experiment_id, tags.get(PARENT, run.run_id))
+    return {"Open": links.runs_page(run.experiment_id, has_view), "The latest run:": parent.page}
 
 
-def _run_server(destination: Destination, port: int, when_up: Callable[[], None]) -> None:
+def _run_server(backend: Backend, port: int, when_up: Callable[[], None]) -> None:
     if _listening(port):
         raise InputError(f"Port {port} is in use. Choose another with --port.")
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", destination.uri]
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", backend.uri]
     command += ["--host", HOST, "--port", str(port), "--workers", "1"]
     command += ["--uvicorn-opts", "--log-level warning"]
-    if destination.root:
-        command += ["--default-artifact-root", destination.root.as_uri(), "--no-serve-artifacts"]
+    if backend.root:
+        command += ["--default-artifact-root", backend.root.as_uri(), "--no-serve-artifacts"]
     environment = os.environ | {
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # 14 more processes, and 3 GB
         "MLFLOW_ENABLE_AI_GATEWAY": "false",

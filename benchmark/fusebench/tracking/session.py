@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -33,11 +33,18 @@ _OPENING = Lock()
 class Session:
     """Tracking that cannot cost a study its results: its faults wait until the session ends."""
 
-    def __init__(self, study: Study, targets: list[str], identity: Identity | None = None) -> None:
+    def __init__(
+        self,
+        study: Study,
+        targets: list[str],
+        identity: Identity | None,
+        started: float | None = None,
+    ) -> None:
+        """`started` is the `time.time()` at which the fitting began, if that was before now."""
         self._study = study
         self._targets = targets
         self._identity = identity
-        self._started = int(time.time() * 1000)
+        self._started = int(1000 * (started or time.time()))
         self.fault: Exception | None = None
         self.experiment_name: str | None = None
         self.links: dict[str, RunLink] = {}
@@ -72,21 +79,15 @@ class Session:
             if self._tracker.exception():  # the server may be back by now
                 self._tracker = self._thread.submit(self._open)
             tracker = self._tracker.result()
-            tracker.show(sorted({result.summary["metric"] for result in results}))
+            tracker.show(sorted({result.findings.metric for result in results}))
             for problem, result, digest in zip(plan.problems, results, digests, strict=True):
-                shared = params.shared(self._study, plan, problem, result.summary, digest)
+                shared = params.shared(self._study, plan, problem, result.findings, digest)
                 records = TargetRecords(self._study, plan, result, shared, notes)
                 target = problem.target.name
                 self.links[target] = tracker.log(records, folder / file_name(target))
             self.experiment_name = tracker.experiment.name
         except Exception as error:
             self.fault = error
-
-    def write(self, log: Callable[[Any], None]) -> None:
-        execution = log.func.__self__  # type: ignore[attr-defined]
-        folder, results = log.args  # type: ignore[attr-defined]
-        digests = [execution.schedule.keys.data(number) for number in range(len(results))]
-        self.log(execution.plan, results, folder, execution.data.notes, digests)
 
     def __exit__(
         self,

@@ -15,8 +15,8 @@ import psutil
 
 from fusebench.data.files import write_table
 from fusebench.tracking import links
+from fusebench.tracking.backend import OURS, Backend
 from fusebench.tracking.client import PARENT, Dataset
-from fusebench.tracking.destination import OURS, Destination
 from fusebench.tracking.models import SavedModel, model_folders
 from fusebench.tracking.records import RunRecord, TargetRecords
 
@@ -44,15 +44,15 @@ class Tracker:
         self, study: Study, targets: list[str], identity: Identity | None, started: int
     ) -> None:
         self.study = study
-        self.destination = Destination.open()
-        self.client = self.destination.client
+        self.backend = Backend.open()
+        self.client = self.backend.client
         self.open: list[str] = []
         self.parents: dict[str, RunInfo] = {}
-        with self.destination.lock():
+        with self.backend.lock():
             if identity:
-                self.experiment = self.destination.experiment_of(identity, {})
+                self.experiment = self.backend.experiment_of(identity)
             else:
-                self.experiment = self.destination.experiment(study.name, {})
+                self.experiment = self.backend.experiment(study.name)
             self._close_abandoned()
             self.execution = self._last_execution() + 1
             for number, target in enumerate(targets):
@@ -65,12 +65,12 @@ class Tracker:
 
     def log(self, records: TargetRecords, folder: Path) -> links.RunLink:
         """One target, whose result files are in `folder`."""
-        summary = records.result.summary
-        run = self.parents[summary["target"]]
+        findings = records.findings
+        run = self.parents[findings.target]
         dataset = Dataset(
-            labelled(summary["study"], summary["simulated"]),
+            labelled(findings.study, findings.simulated),
             records.shared["data_digest"],
-            {"num_rows": summary["n_samples"], "modalities": summary["modalities"]},
+            {"num_rows": findings.n_samples, "modalities": findings.modalities},
         )
         children = dict(records.children())
         # The flavour is written last, so a folder without it is a model that failed to save.
@@ -90,11 +90,11 @@ class Tracker:
             # The methods ran interleaved, so each one's run lasts as long as its processor time.
             start = run.start_time + len(self.parents) + number
             end = start + int(1000 * record.scores.get("seconds", 0))
-            child = self._start(method, summary["target"], start, run.run_id).run_id
+            child = self._start(method, findings.target, start, run.run_id).run_id
             self.client.write(child, record, dataset, logged.get(method))
             self._upload_tables(child, record)
-            self._end(child, "FAILED" if method in summary["failures"] else "FINISHED", end)
-        failed = summary["verdict"] is None and summary["failures"]
+            self._end(child, "FAILED" if method in records.failures else "FINISHED", end)
+        failed = findings.verdict is None and records.failures
         self._end(run.run_id, "FAILED" if failed else "FINISHED")
         return links.RunLink(run.experiment_id, run.run_id)
 
@@ -106,7 +106,7 @@ class Tracker:
     def _may_upload(self, model: SavedModel, run: RunInfo) -> bool:
         if not model.holds_training_rows or self.study.upload_training_rows:
             return True
-        if not self.destination.is_remote(run.artifact_uri):
+        if not self.backend.is_remote(run.artifact_uri):
             return True
         log.warning(
             f"The model {model.method!r} for {model.target!r} holds training rows, so it was not "
@@ -124,7 +124,7 @@ class Tracker:
     ) -> dict[str, str]:
         """The id of each method's logged model."""
         logged = {}
-        kind = MODEL_TYPES[records.result.summary["kind"]]
+        kind = MODEL_TYPES[records.findings.kind]
         for model in models:
             record = records.model(model.method, children[model.method])
             record = replace(record, tags=record.tags | self._place(model.target))

@@ -32,14 +32,14 @@ def project_folder() -> Path | None:
 
 
 @dataclass(frozen=True)
-class Destination:
+class Backend:
     uri: str
     root: Path | None
     """The project's `mlruns`, if that is where runs go."""
     client: Client
 
     @classmethod
-    def open(cls) -> Destination:
+    def open(cls) -> Backend:
         root = project_folder()
         uri = local.open_folder(root) if root else os.environ["MLFLOW_TRACKING_URI"]
         return cls(uri, root, Client(uri))
@@ -53,17 +53,16 @@ class Destination:
         store_is_here = self.uri.startswith("sqlite:") or _is_path(self.uri)
         return not (store_is_here and _is_path(artifact_uri))
 
-    def experiment(self, name: str, tags: dict[str, str]) -> Experiment:
+    def experiment(self, name: str) -> Experiment:
         """The experiment of this name, which is created if there is none."""
         if name not in (existing := self._named_like(name)):
-            self._create(name, tags)
+            self._create(name, {})
             existing = self._named_like(name)
-        self.client.tag_experiment(existing[name], tags)
         return existing[name]
 
-    def experiment_of(self, study: Identity, tags: dict[str, str]) -> Experiment:
+    def experiment_of(self, study: Identity) -> Experiment:
         """The study's own experiment, which no other study shares."""
-        tags = tags | {STUDY: study.record(self.root)}
+        tags = {STUDY: study.record(self.root)}
         for _ in range(5):  # another process may take the name first
             existing = self._named_like(study.name)
             owners = {name: found.tags.get(STUDY, "") for name, found in existing.items()}
