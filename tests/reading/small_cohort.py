@@ -1,9 +1,11 @@
 """A small cohort in memory, and ways to vary it."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
-from fusebench.reading import load_cohort
+from fusebench.reading import load_cohort, load_new_samples
 from fusebench.study.file import make_study
 
 N = 40
@@ -23,3 +25,19 @@ def load(columns=None, genes=GENES, **study):
 
 def left_out(summary):
     return {(entry.why, entry.names) for entry in summary.left_out}
+
+
+def read_as_new(cohort, tables, features=None, id_pattern=None):
+    """As a model of this cohort would read them, if it used `features` of each modality."""
+    modalities = cohort.samples.modalities
+    return load_new_samples(
+        tables,
+        None,
+        {name: features or list(own.features) for name, own in modalities.items()},
+        {name: own.levels for name, own in modalities.items()},
+        [],
+        {},
+        id_pattern,
+        None,
+        recipes=json.loads(json.dumps(cohort.recipes)),
+    )

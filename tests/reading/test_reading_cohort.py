@@ -67,9 +67,11 @@ def test_every_sample_is_accounted_for():
     assert summary.tables()["Modalities"]["in sample table"].tolist() == [38, 30]
 
 
-def test_ids_that_nearly_match_are_pointed_out():
-    _, summary = load(genes=GENES.rename(index={"s03": "S03"}))
-    assert any("'S03' and 's03' differ only" in note for note in summary.notes)
+def test_ids_that_nearly_match_are_refused_since_their_data_would_be_lost():
+    with pytest.raises(InputError, match="'S03' and 's03' differ only"):
+        load(genes=GENES.rename(index={"s03": "S03"}))
+    visits = pd.DataFrame({"y": cycle("a", "b")}, IDS).rename(index={"s00": "1_11"})
+    assert len(load(samples=visits, genes=GENES.rename(index={"s00": "11_1"}))[0].samples) == N - 1
 
 
 def test_a_sample_table_below_comments_with_its_ids_second(tmp_path):
@@ -77,7 +79,8 @@ def test_a_sample_table_below_comments_with_its_ids_second(tmp_path):
     head = ["#Patient\tSample\tY\tMonths", "#1\t1\t1\t1", "PATIENT\tBARCODE\tY\tMONTHS"]
     (tmp_path / "s.txt").write_text("\n".join(head + rows))
     samples = {"path": tmp_path / "s.txt", "id": "BARCODE"}
-    cohort, _ = load(samples=samples, modalities={"c": {"columns": "MONTHS"}, "g": GENES})
+    modalities = {"c": {"columns": "MONTHS"}, "g": GENES}
+    cohort, _ = load(samples=samples, modalities=modalities, groups="PATIENT")
     assert cohort.targets[0].classes == ("0", "1")
     assert cohort.samples.modalities["c"].read().ravel().tolist() == list(range(1, N))
 
@@ -207,15 +210,10 @@ def test_the_label_in_disguise_is_pointed_out():
         copy=cycle(5, 3), blurred=GENES["a"] / 20 + cycle(0, 1), ward=cycle(*"PQRS")
     )
     genes.loc["s00", "copy"] = np.nan
-    _, summary = load({"site": cycle("u", "v")}, genes, confounds="site")
+    listed = {"path": genes, "keep": ["copy", "ward"]}
+    _, summary = load({"site": cycle("u", "v")}, listed, confounds="site")
     assert any("In 'genes', 'blurred', 'copy', 'ward' all" in note for note in summary.notes)
     assert any("The confound 'site' all but gives" in note for note in summary.notes)
-
-
-def test_duplicate_rows_are_pointed_out():
-    genes = GENES.copy()
-    genes.loc["s09"] = genes.loc["s01"]
-    assert any("'s01 = s09'" in note for note in load(genes=genes)[1].notes)
 
 
 def test_noise_and_small_tables_raise_no_alarm():

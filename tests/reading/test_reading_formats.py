@@ -83,7 +83,7 @@ def test_gzip_parquet_and_another_encoding():
 
 
 def test_a_table_read_in_many_batches(monkeypatch):
-    monkeypatch.setattr("fusebench.reading.raw_table.BLOCK", 1)
+    monkeypatch.setattr("fusebench.reading.rows.BLOCK", 1)
     assert_is_table(saved(CSV))
     with pytest.raises(InputError, match=r"line 14 \(sample 'S-12', 'g1'\)"):
         load(saved(CSV.replace("S-12,", "S-12,x")))

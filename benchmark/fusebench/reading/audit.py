@@ -1,8 +1,6 @@
 """Signs of leakage that can be seen before any fitting. Each is one pass over the data."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from hashlib import sha256
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from fusebench.data.cohort import Cohort, Target
 from fusebench.data.limits import BLOCK
 from fusebench.data.samples import Modality
 from fusebench.errors import some
+from fusebench.reading.sampling import evenly_spaced
 
 
 def audit(cohort: Cohort) -> Iterator[str]:
@@ -22,11 +21,6 @@ def audit(cohort: Cohort) -> Iterator[str]:
                     f"In {name!r}, {some(found)} all but gives {target.name!r} by itself: it may "
                     "be the label in disguise. If so, list it under the modality's `exclude`."
                 )
-        if twins := _duplicates(modality, cohort):
-            yield (
-                f"In {name!r}, different ids have duplicate rows: {some(twins)}. Copies in "
-                "different folds inflate the scores: remove them, or tie them with `groups`."
-            )
     for target in cohort.targets:
         if samples.confounds and (found := _disguised(samples.confounds, target)):
             yield (
@@ -36,21 +30,54 @@ def audit(cohort: Cohort) -> Iterator[str]:
 
 
 def _disguised(modality: Modality, target: Target) -> list[str]:
-    if target.kind != "classification":
-        return []
-    rows = np.flatnonzero(modality.present & (target.y >= 0))
-    rows = rows[np.argsort(target.y[rows], kind="stable")]
-    modality, y = modality.take(rows), target.y[rows]
-    width, step = len(modality.features), max(1, BLOCK // max(1, len(y)))
+    rows = np.flatnonzero(modality.present & target.known)
+    y = target.y[rows]
+    if target.kind == "classification":
+        found = _giving_classes(modality, rows, y)
+    elif target.kind == "regression":
+        found = _giving_quantity(modality, rows, y)
+    else:
+        found = _giving_classes(modality, rows, y["event"].astype(int))
+        found |= _giving_quantity(modality, rows, y["time"])
+    return list(modality.features[found])
+
+
+def _blocks(modality: Modality, rows: Ints) -> Iterator[Floats]:
+    """(rows, some features) at a time."""
+    own, step = modality.take(rows), max(1, BLOCK // max(1, len(rows)))
+    return (own.read(slice(at, at + step)) for at in range(0, len(own.features), step))
+
+
+def _giving_classes(modality: Modality, rows: Ints, y: Ints) -> Bools:
+    width = len(modality.features)
     if len(np.unique(y)) < 2:
-        return []
-    found = np.concatenate(
-        [_separate(modality.read(slice(at, at + step)), y, width) for at in range(0, width, step)]
-    )
+        return np.zeros(width, bool)
+    order = np.argsort(y, kind="stable")
+    rows, y = rows[order], y[order]
+    found = np.concatenate([_separate(block, y, width) for block in _blocks(modality, rows)])
     for at, name in enumerate(modality.features if modality.levels else ()):
         if name in modality.levels:
-            found[at] = _determines(modality.read(slice(at, at + 1))[:, 0], y)
-    return list(modality.features[found])
+            found[at] = _determines(modality.take(rows).read(slice(at, at + 1))[:, 0], y)
+    return found
+
+
+def _giving_quantity(modality: Modality, rows: Ints, y: Floats) -> Bools:
+    """Which features explain 95% of the variance of `y`, in at least 20 samples."""
+    part = evenly_spaced(len(rows), 200)
+    found = []
+    for block in _blocks(modality, rows[part]):
+        seen = ~np.isnan(block)
+        sizes = np.maximum(seen.sum(axis=0), 1)
+        x, label = _centred(block, seen, sizes), _centred(y[part, None], seen, sizes)
+        spread = (x * x).sum(axis=0) * (label * label).sum(axis=0)
+        found.append((sizes >= 20) & ((x * label).sum(axis=0) ** 2 > 0.95 * spread))
+    return np.concatenate(found)
+
+
+def _centred(values: Floats, seen: Bools, sizes: Ints) -> Floats:
+    """Each column about its mean over the cells that are `seen`, and zero elsewhere."""
+    values = np.where(seen, values.astype(float), 0)
+    return np.where(seen, values - values.sum(axis=0) / sizes, 0)
 
 
 def _separate(x: Floats, y: Ints, tried: int) -> Bools:
@@ -87,19 +114,3 @@ def _determines(codes: Floats, y: Ints) -> bool:
     np.add.at(counts, (codes[seen].astype(int), y[seen]), 1)
     errors, blind = seen.sum() - counts.max(axis=1).sum(), seen.sum() - counts.sum(axis=0).max()
     return bool(errors < 0.05 * blind and seen.sum() >= max(10, 4 * len(counts)))
-
-
-def _duplicates(modality: Modality, cohort: Cohort) -> list[str]:
-    alike = defaultdict(list)
-    for sample in np.flatnonzero(modality.present):
-        row = modality.take(np.array([sample])).read()
-        # A few categories or counts agree by chance.
-        fractions = {*row[0, :50][np.floor(row[0, :50]) < row[0, :50]]}
-        if len(fractions) >= 4 or np.count_nonzero(np.abs(row) > 0) >= 30:
-            alike[sha256(row.tobytes()).digest()].append(sample)
-    units = cohort.samples.ids if cohort.groups is None else cohort.groups
-    return [
-        " = ".join(cohort.samples.ids[rows[:4]])
-        for rows in alike.values()
-        if len({*units[rows]}) > 1
-    ]

@@ -20,10 +20,17 @@ MISSING_AMONG_NUMBERS = frozenset({"-", "none", "missing", "unknown"})
 SEPARATOR = "\x1f"
 """A row travels as one string with this between its cells, which Arrow splits far faster than
 Python could make a string for each cell."""
+Row = tuple[int, str]
+"""A line number, and that line's cells joined by `SEPARATOR`."""
 
 
 def is_number(text: str) -> bool:
     return bool(re.fullmatch(NUMBER, text))
+
+
+def has_fractions(values: Floats) -> bool:
+    """Whether any number is not whole."""
+    return bool((np.floor(values) < values).any())
 
 
 def split(rows: list[str]) -> pa.Array:
@@ -55,8 +62,8 @@ def parse(cells: pa.Array, decimal: str = ".") -> tuple[Floats, Ints]:
     return values, others[~missing & ~infinite]
 
 
-def decimal_mark(cells: pa.Array, place: str, semicolons: bool) -> str:
-    """The mark that these cells use. `1,234` alone could be either, and is not guessed at."""
+def decimal_mark(cells: pa.Array, place: str, semicolons: bool, in_doubt: str | None) -> str:
+    """The mark that these cells use. `1,234` alone could be either, unless `in_doubt` says."""
     marked = {
         mark: cells.filter(
             pc.match_substring_regex(cells, rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$")
@@ -66,6 +73,8 @@ def decimal_mark(cells: pa.Array, place: str, semicolons: bool) -> str:
     mark = "," if len(marked[","]) >= max(len(marked["."]), 1) else "."
     grouped = pc.match_substring_regex(marked[mark], r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
     if (mark == "," or semicolons) and pc.all(grouped).as_py():
+        if in_doubt:
+            return in_doubt
         raise InputError(
             f"{place}: the {mark!r} in {marked[mark][0].as_py()!r} could mark decimals or "
             f"thousands. Set `decimal: '{mark}'` for this file, or save it without separators "

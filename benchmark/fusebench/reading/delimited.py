@@ -1,30 +1,47 @@
-"""Delimited text, plain or gzipped."""
+"""Delimited text, plain or compressed."""
 
+import bz2
 import csv
 import gzip
+import lzma
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
 from fusebench.data.limits import BLOCK, check_shape
 from fusebench.errors import InputError
-from fusebench.reading.cells import SEPARATOR
-from fusebench.reading.raw_table import RawTable, Row, raw_from_rows
-from fusebench.study.schema import Source
+from fusebench.reading.cells import SEPARATOR, Row
+from fusebench.reading.dialects import ALWAYS_TABS
+from fusebench.reading.raw_table import WIDEST_LONG, RawTable
+from fusebench.reading.request import Request
+from fusebench.reading.tables import read_rows
+
+_OPENERS: dict[str, Callable[..., IO[str]]] = {
+    ".gz": gzip.open,
+    ".bgz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 
 
-def read_delimited(path: Path, place: str, source: Source, expected: Collection[str]) -> RawTable:
-    packed = path.suffix.lower() == ".gz"
-    with (gzip.open if packed else open)(path, "rt", encoding=source.encoding) as file:
+def read_delimited(path: Path, place: str, request: Request) -> RawTable:
+    unpack = _OPENERS.get(path.suffix.lower())
+    with (unpack or open)(path, "rt", encoding=request.source.encoding) as file:
         head = [*file.readlines(BLOCK), *islice(file, 4)]
+        lines = chain(head, file)
+        if head and head[0].startswith(ALWAYS_TABS) and any("\t" in line for line in head):
+            # In these formats a quotation mark never hides a tab, and need not be closed.
+            rows = _rows((line.replace('"', "") for line in lines), "\t", place)
+            return read_rows(rows, request, place, semicolons=False)
         data = [line for line in head if line.strip() and not line.startswith("#")][:200]
         delimiter, width = _delimiter(data)
-        if data and not packed:  # The longest line gives the fewest rows that the file can hold.
+        if width > WIDEST_LONG and not unpack:
+            # The longest line gives the fewest rows that the file can hold.
             check_shape(place, path.stat().st_size // (2 * max(map(len, head))), width)
-        rows = _rows(chain(head, file), delimiter, place)
-        return raw_from_rows(rows, place, source, expected, semicolons=delimiter == ";")
+        return read_rows(_rows(lines, delimiter, place), request, place, delimiter == ";")
 
 
 def _delimiter(lines: list[str]) -> tuple[str, int]:
@@ -49,8 +66,11 @@ def _delimiter(lines: list[str]) -> tuple[str, int]:
 
 
 def _rows(lines: Iterable[str], delimiter: str, place: str) -> Iterator[Row]:
-    numbered = enumerate(lines, 1)
+    numbered, above = enumerate(lines, 1), ""
     for number, line in numbered:
+        if not line.endswith("\n"):
+            _check_last(line, above, delimiter, f"{place}, line {number}")
+        above = line
         line = line.strip() if delimiter == " " else line
         if '"' not in line:
             if delimiter == " ":
@@ -70,3 +90,15 @@ def _rows(lines: Iterable[str], delimiter: str, place: str) -> Iterator[Row]:
                     f"{place}, line {number} has a quotation mark that does not close its field. "
                     "Mend the row, or export the file again."
                 ) from None
+
+
+def _check_last(line: str, above: str, delimiter: str, where: str) -> None:
+    """A last line that has no line break and lacks fields is where a copy or a download stopped."""
+    if '"' in line + above or line.startswith(("#", "!")) or above.startswith("#"):
+        return
+    found, wanted = (text.split(delimiter.strip(" ") or None) for text in (line, above))
+    if 1 < len(found) < len(wanted):
+        raise InputError(
+            f"{where} ({found[0][:40]!r}) ends the file after {len(found):,} of {len(wanted):,} "
+            "fields: it was cut short. Copy or export it again."
+        )

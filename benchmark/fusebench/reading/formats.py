@@ -1,41 +1,58 @@
 """A raw table from any kind of file, or from a DataFrame."""
 
+import lzma
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from os.path import expanduser
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import feather
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from fusebench.data.limits import check_memory, check_shape
 from fusebench.errors import InputError, some, suggest
 from fusebench.reading.cells import SEPARATOR
 from fusebench.reading.delimited import read_delimited
+from fusebench.reading.dialects import Dialect
 from fusebench.reading.hdf5 import read_hdf5
-from fusebench.reading.raw_table import RawTable, position_names, raw_from_frame, raw_from_rows
+from fusebench.reading.raw_table import WIDEST_LONG, RawTable, position_names
+from fusebench.reading.request import Request
+from fusebench.reading.tables import read_frame, read_rows
 from fusebench.study.schema import ModalitySource, Source
 
-_UNREAD = (".rds", ".rdata", ".rda", ".pkl", ".pickle", ".pt", ".mat", ".h5", ".zip", ".json")
-_DAMAGE = (OSError, EOFError, ValueError, zlib.error, BadZipFile, CalamineError, pa.ArrowException)
+_UNREAD = {".rds", ".rdata", ".rda", ".pkl", ".pickle", ".pt", ".mat", ".h5", ".json", ".sav"}
+_UNREAD |= {".zip", ".zst", ".7z", ".tar", ".qza", ".biom", ".gctx", ".loom", ".pgen", ".dta"}
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    zlib.error,
+    lzma.LZMAError,
+    BadZipFile,
+    CalamineError,
+    pa.ArrowException,
+)
+_THRIFT_LIMIT = 2**31 - 1
+"""Arrow's default refuses the footer of a Parquet file with some 430,000 columns."""
 
 
-def read_raw(source: Source, folder: Path, role: str, expected: Collection[str]) -> RawTable:
-    """`role` names a DataFrame in messages. The `expected` columns are also kept as typed."""
-    expected = {name.casefold() for name in (*expected, source.id) if name}
+def read_raw(request: Request, folder: Path) -> RawTable:
+    source = request.source
     if isinstance(source.path, pd.DataFrame | pd.Series):
-        raw = raw_from_frame(pd.DataFrame(source.path), f"The DataFrame of {role}", expected)
+        raw = read_frame(pd.DataFrame(source.path), request, f"The DataFrame of {request.role}")
     else:
         path, place = folder / expanduser(source.path), str(source.path)
         with _reading(path, place):
-            raw = _read_file(path, place, source, expected)
+            raw = _read_file(path, place, request)
     if not raw.values.size:
         raise InputError(f"{raw.place} has a header but no data. Export it again.")
     return raw
@@ -70,32 +87,60 @@ def _reading(path: Path, place: str) -> Iterator[None]:
         ) from None
     except PermissionError:
         raise InputError(f"{place} may not be read. Check its permissions.") from None
-    except (*_DAMAGE, LookupError) as error:
+    except _DAMAGE as error:
+        if isinstance(error, EOFError) or "truncated file" in str(error) or _lacks_its_end(path):
+            raise InputError(
+                f"{place} cannot be read: it was cut short. Copy or export it again."
+            ) from None
         raise InputError(
-            f"{place} cannot be read ({error}). It may be cut short, or not the format that "
-            "its name says. Export it again, or correct its extension."
+            f"{place} cannot be read ({error}). It is damaged, or not the format that its name "
+            "says. Export it again, or correct its extension."
         ) from None
 
 
-def _read_file(path: Path, place: str, source: Source, expected: Collection[str]) -> RawTable:
+def _lacks_its_end(path: Path) -> bool:
+    """Zip, Parquet and Arrow files end with their table of contents."""
+    with path.open("rb") as file:
+        start = file.read(6)
+        file.seek(max(path.stat().st_size - 6, 0))
+        end = file.read()
+    if start.startswith(b"PK\x03\x04"):
+        return not is_zipfile(path)
+    return any(start.startswith(mark) and not end.endswith(mark) for mark in (b"PAR1", b"ARROW1"))
+
+
+def _read_file(path: Path, place: str, request: Request) -> RawTable:
     match path.suffix.lower():
         case ".xlsx" | ".xlsm" | ".xls" | ".ods":
-            return _read_workbook(path, place, source, expected)
+            return _read_workbook(path, place, request)
         case ".parquet" | ".pq":
-            with pq.ParquetFile(path) as file:
-                check_shape(place, file.metadata.num_rows, file.metadata.num_columns)
-                return raw_from_frame(file.read().to_pandas(), place, expected)
+            with pq.ParquetFile(
+                path,
+                thrift_string_size_limit=_THRIFT_LIMIT,
+                thrift_container_size_limit=_THRIFT_LIMIT,
+            ) as file:
+                rows, columns = file.metadata.num_rows, file.metadata.num_columns
+                if columns > WIDEST_LONG:
+                    check_shape(place, rows, columns)
+                check_memory(place, 8 * rows * columns)
+                return read_frame(file.read().to_pandas(), request, place)
+        case ".feather" | ".arrow":
+            return read_frame(feather.read_feather(path), request, place)
         case ".npy" | ".npz":
-            return _read_array(path, place, source)
+            return _read_array(path, place, request.source)
         case ".h5ad" | ".h5mu":
-            table = read_hdf5(path, place, source.key, isinstance(source, ModalitySource))
-            return table if isinstance(table, RawTable) else raw_from_frame(table, place, expected)
+            table = read_hdf5(path, place, request.source.key, not request.is_sample_table)
+            if isinstance(table, RawTable):
+                return table
+            return read_frame(table, request, place, Dialect(samples_in="rows", label_column=0))
         case suffix if suffix in _UNREAD:
             raise InputError(f"{place}: {suffix} files are not read. Export it as CSV or Parquet.")
-    return read_delimited(path, place, source, expected)
+    return read_delimited(path, place, request)
 
 
-def _read_workbook(path: Path, place: str, source: Source, expected: Collection[str]) -> RawTable:
+def _read_workbook(path: Path, place: str, request: Request) -> RawTable:
+    source = request.source
+
     def text(cell: Any) -> str:
         if isinstance(cell, float):
             return repr(cell).removesuffix(".0").replace(".", source.decimal or ".")
@@ -108,7 +153,8 @@ def _read_workbook(path: Path, place: str, source: Source, expected: Collection[
             remedy = suggest(source.sheet, book.sheet_names)
             raise InputError(f"{place} has no sheet {source.sheet!r}. {remedy}")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        wanted = [source.sheet] if source.sheet else shown
+        chosen = source.sheet or request.recipe.get("sheet")
+        wanted = [chosen] if chosen in book.sheet_names else shown
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
         # A sheet of notes is no rival to a table.
         tables = [s for s in sheets if s.width > 1 and s.height > 4] or sheets[:1]
@@ -122,7 +168,7 @@ def _read_workbook(path: Path, place: str, source: Source, expected: Collection[
         cells = sheet.to_python(preserve_errors=True)
         first = sheet.start[0] + 1 if sheet.start else 1
     rows = enumerate((SEPARATOR.join(map(text, row)) for row in cells), first)
-    return raw_from_rows(rows, place, source, expected, semicolons=False)
+    return read_rows(rows, request, place, semicolons=False)
 
 
 def _read_array(path: Path, place: str, source: Source) -> RawTable:

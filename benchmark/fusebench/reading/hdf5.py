@@ -33,14 +33,14 @@ def read_hdf5(path: Path, place: str, key: str | None, features: bool) -> RawTab
             elif features and not key:
                 raise InputError(f"{place} holds {some(file['mod'])}. Choose one with `key`.")
         if not isinstance(root.get("obs"), h5py.Group):
-            raise InputError(f"{place} is not AnnData 0.8 or later. Write it again with anndata.")
+            raise InputError(f"{place} is not AnnData 0.7 or later. Write it again with anndata.")
         key = key or ("X" if features else "obs")
         held = [name for name in ("X", "raw/X", "obs") if name in root]
         held += [f"{group}/{name}" for group in ("layers", "obsm") for name in root.get(group, ())]
         if key not in held:
             choices = some([*file["mod"], *held] if "mod" in root else held, 20)
             raise InputError(f"{place} has no {key!r}. Set `key` to one of {choices}.")
-        if root[key].attrs.get("encoding-type") == "dataframe":
+        if _attribute(root[key], "encoding-type") == "dataframe":
             return _frame(root[key])
         if not features:
             raise InputError(f"{place}: {key!r} is no sample table. Leave out `key` to use obs.")
@@ -52,30 +52,43 @@ def read_hdf5(path: Path, place: str, key: str | None, features: bool) -> RawTab
         return RawTable(place, names, values, ids=_index(root["obs"]))
 
 
+def _text(value: Any) -> str:
+    """Writers other than anndata, such as R's, store strings of fixed length, which are bytes."""
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _attribute(element: Any, name: str) -> str:
+    return _text(np.ravel(element.attrs.get(name, ""))[0])
+
+
 def _column(element: Any) -> Any:
-    kind = element.attrs.get("encoding-type", "")
+    kind = _attribute(element, "encoding-type")
+    if "categories" in element.attrs:  # Version 0.7 refers from the codes to their categories.
+        categories = element.file[element.attrs["categories"]]
+        return pd.Categorical.from_codes(element[()], _column(categories))
     if kind == "categorical":
         return pd.Categorical.from_codes(element["codes"][()], _column(element["categories"]))
     if kind.startswith("nullable"):
         return (
             pd.Series(_column(element["values"])).convert_dtypes().mask(element["mask"][()]).array
         )
-    return element.asstr()[()] if element.dtype.kind in "OS" else element[()]
+    return element.asstr("utf-8")[()] if element.dtype.kind in "OS" else element[()]
 
 
 def _index(frame: Any) -> list[str]:
-    return [str(name).strip() for name in _column(frame[frame.attrs["_index"]])]
+    return [str(name).strip() for name in _column(frame[_attribute(frame, "_index")])]
 
 
 def _frame(group: Any) -> pd.DataFrame:
-    columns = {name: _column(group[name]) for name in group.attrs["column-order"]}
-    name = group.attrs["_index"]
+    order = map(_text, np.ravel(group.attrs["column-order"]))
+    columns = {name: _column(group[name]) for name in order}
+    name = _attribute(group, "_index")
     columns.pop(name, None)
     return pd.DataFrame(columns, pd.Index(_index(group), name=name))
 
 
 def _matrix(element: Any, place: str) -> Floats:
-    kind = element.attrs.get("encoding-type")
+    kind = _attribute(element, "encoding-type")
     sparse = kind in ("csr_matrix", "csc_matrix")
     rows, columns = map(int, element.attrs["shape"] if sparse else element.shape)
     check_shape(place, rows, columns)

@@ -9,7 +9,9 @@ from unicodedata import normalize
 import numpy as np
 
 from fusebench.errors import InputError, some
+from fusebench.reading.cells import has_fractions
 from fusebench.reading.header import ID_HEADINGS
+from fusebench.reading.headings import is_unnamed
 from fusebench.reading.raw_table import RawTable
 
 NO_IDS = (
@@ -30,7 +32,10 @@ class IdRule:
         if not self.pattern:
             return text
         found = re.search(self.pattern, text) or re.search(self.pattern, text.replace(".", "-"))
-        return (found and found[found.re.groups == 1]) or text
+        if found is None:
+            return text
+        part = found[1] if found.re.groups == 1 else found[0]
+        return part or text
 
     def key(self, text: str) -> str:
         """Under a pattern, ids match however R's `make.names` rewrote them."""
@@ -61,6 +66,8 @@ class IdRule:
 
 def id_column(raw: RawTable, but: Collection[str] = ()) -> int | None:
     """With no other ids to match: a column headed as ids are, else the first but row numbers."""
+    if raw.dialect.label_column is not None:
+        return raw.dialect.label_column
     columns = [at for at in raw.texts if raw.names[at] not in but and any(raw.text(at, 100))]
 
     def distinct(column: int) -> bool:
@@ -76,11 +83,6 @@ def id_column(raw: RawTable, but: Collection[str] = ()) -> int | None:
     return columns[0] if columns else None
 
 
-def is_unnamed(heading: str) -> bool:
-    """Blank, or what pandas and readr put for a blank."""
-    return not heading or bool(re.fullmatch(r"Unnamed: \d+|\.\.\.\d+", heading))
-
-
 def is_row_numbers(raw: RawTable, column: int) -> bool:
     """Whether this is the count of rows that pandas and R write unless told not to."""
     heading = raw.names[column]
@@ -94,9 +96,8 @@ def is_row_numbers(raw: RawTable, column: int) -> bool:
 def other_ids(raw: RawTable, column: int) -> dict[str, dict[str, str]]:
     """For each further column that could be the ids: from its text to that of `column`."""
     ids = raw.text(column)
-    found = {
-        raw.names[at]: dict(zip(raw.text(at), ids, strict=True)) for at in raw.texts if at != column
-    }
+    others = [at for at in raw.texts if at != column and not has_fractions(raw.values[:, at])]
+    found = {raw.names[at]: dict(zip(raw.text(at), ids, strict=True)) for at in others}
     return {name: own for name, own in found.items() if len(own) == len(ids)}
 
 
@@ -119,7 +120,7 @@ def check_spelling(
     """
     only_ours = [text for key, text in ours.items() if key not in theirs]
     only_theirs = [text for key, text in theirs.items() if key not in ours]
-    if hint := near_misses(only_ours, only_theirs):
+    if only_ours and (hint := near_misses(only_ours, only_theirs)):
         raise InputError(f"{our_place} and {their_place} spell ids differently: {hint}")
 
 
@@ -127,7 +128,9 @@ def near_misses(ours: Iterable[str], theirs: Iterable[str]) -> str:
     """A sentence on ids that all but match, or nothing."""
 
     def loose(text: str) -> str:
-        return re.sub(r"\.0$|^x?0*(?=\d)|[\W_]", "", text.casefold())
+        text = re.sub(r"\.0$|^x?0*(?=\d)", "", text.casefold())
+        text = re.sub(r"(?<=\d)[\W_]+(?=\d)", " ", text)  # `1_11` is not `11_1`.
+        return re.sub(r"(?<!\d) |[^\w ]|_| (?!\d)", "", text)
 
     known = {loose(text): text for text in theirs}
     for text in ours:

@@ -2,15 +2,26 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
+import numpy as np
+
+from fusebench.arrays import Floats
 from fusebench.errors import InputError, some
 from fusebench.reading.cells import MISSING, is_number
 
 _CODE = re.compile(r"(?!(yes|no|pos|neg|low|men|old|y|n|m|f)$).{1,3}|((\w)\W?\3\W?)+")
 """Short codes and genotypes, in lower case, in which the case may carry meaning."""
+
+
+class CaseConflict(InputError):
+    """Short codes that differ only in letter case, which may or may not be one."""
+
+    def __init__(self, message: str, spellings: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.spellings = tuple(spellings)
 
 
 @dataclass(frozen=True)
@@ -30,8 +41,17 @@ class Conventions:
         """Tidied, in lower case."""
         return MISSING | {tidy(text).casefold() for text in self.missing}
 
+    @property
+    def missing_numbers(self) -> Floats:
+        return np.array([text for text in self.missing if is_number(text)], np.float32)
+
+    @property
+    def categories(self) -> Collection[str]:
+        """The columns that are known to hold categories."""
+        return self.categorical if self.levels is None else self.levels
+
     def is_categorical(self, column: str) -> bool:
-        return column in (self.categorical if self.levels is None else self.levels)
+        return column in self.categories
 
     def labels(self, texts: Sequence[str], column: str, place: str) -> list[str]:
         """Each text in its agreed spelling, or empty where it is missing."""
@@ -61,10 +81,11 @@ class Conventions:
             alike[label.casefold()].append(label)
         for folded, spellings in alike.items():
             if sensitive is None and len(spellings) > 1 and _CODE.fullmatch(folded):
-                raise InputError(
+                raise CaseConflict(
                     f"{place}: in {column!r}, {some(sorted(spellings))} differ only in letter "
                     f"case. If they mean different things, set `case_sensitive: [{column}]`; "
-                    "if the same, `case_sensitive: false`."
+                    "if the same, `case_sensitive: false`.",
+                    sorted(spellings),
                 )
         return {label: alike[label.casefold()][0] for label in counts}
 
@@ -76,12 +97,6 @@ def tidy(text: str) -> str:
     if "." in number and is_number(number) and float(number).is_integer():
         return str(int(float(number))) if abs(float(number)) < 2**53 else text
     return text
-
-
-def name_words(heading: str) -> list[str]:
-    """In lower case: `patientID`, `Patient.ID` and `PATIENT_ID` all give `patient` and `id`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
-    return re.findall(r"[^\W_]+", spaced.casefold())
 
 
 def find_label(name: str, labels: Iterable[str]) -> str | None:

@@ -2,23 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from fusebench.arrays import Ints
+from fusebench.arrays import Floats, Ints
 from fusebench.data.limits import check_limit
 from fusebench.errors import InputError
 from fusebench.reading.cells import MISSING
 from fusebench.reading.formats import read_names
 from fusebench.reading.header import ID_HEADINGS
-from fusebench.reading.ids import (
-    ids_in,
-    is_row_numbers,
-    is_unnamed,
-)
+from fusebench.reading.headings import is_unnamed
+from fusebench.reading.ids import ids_in, is_row_numbers
+from fusebench.reading.long import refuse_if_long
 from fusebench.reading.matching import (
     Matcher,
     check_join,
@@ -32,7 +30,8 @@ from fusebench.study.schema import ModalitySource
 
 _ANNOTATION = re.compile(
     r"(entrez|ncbi|gene|probe|feature|row|tax)[\W_]*(gene)?[\W_]*(id)?|id|chr|chrom(osome)?|start"
-    r"|end|stop|pos(ition)?|(gene[\W_]*)?length|strand|locus[\W_]*id|m/?z|rt|genomic_coordinate",
+    r"|end|stop|pos(ition)?|(gene[\W_]*)?length|strand|locus[\W_]*id|m/?z|rt|genomic_coordinate"
+    r"|mass|ri|retention[\W_]*(time|index)|(comp|chem(ical)?)[\W_]*id|pubchem|ncbi_tax_id",
     re.IGNORECASE,
 )
 """Headings of the numbers that describe a feature. Columns of words need no such list."""
@@ -55,6 +54,22 @@ class Table:
     """Headings of the columns that are neither samples nor features."""
     repeated: list[str] = field(default_factory=list)
     """Names that several features shared."""
+    id_heading: str | None = None
+    """Where samples are in rows, the heading of their ids."""
+
+    def columns(self, names: Sequence[str]) -> Ints:
+        return np.fromiter(map(self.features.__getitem__, names), int, len(names))
+
+    def numbers(self, rows: Ints, columns: Ints, missing: Floats) -> Floats:
+        """A fresh float32 block of the raw table, with NaN for the `missing` codes."""
+        values = self.raw.values
+        is_dense = len(columns) > values.shape[1] / 4
+        block = values[rows].take(columns, axis=1) if is_dense else values[np.ix_(rows, columns)]
+        with np.errstate(over="ignore"):
+            block = block.astype(np.float32, copy=False)
+        if len(missing):
+            block[np.isin(block, missing)] = np.nan
+        return block
 
     def cell(self, row: int, feature: str) -> str:
         sample = self.ids[int(np.searchsorted(self.rows, row))]
@@ -70,7 +85,9 @@ def orient(raw: RawTable, source: ModalitySource, matcher: Matcher, folder: Path
             f"{raw.place} has no sample ids. List them, one a line, in {Path(raw.place).stem}"
             "_ids.txt beside it or in a file named by `ids`, or set `join: position`."
         )
-    elif (source.samples_in or samples_in(raw, source, matcher)) == "columns":
+    elif (
+        source.samples_in or raw.dialect.samples_in or samples_in(raw, source, matcher)
+    ) == "columns":
         table = _from_columns(raw, source, matcher, folder)
     else:
         column = matching_id_column(raw, source, matcher)
@@ -79,6 +96,7 @@ def orient(raw: RawTable, source: ModalitySource, matcher: Matcher, folder: Path
                 f"{raw.place} has no header: it starts with the sample "
                 f"{raw.names[column]!r}. {NO_HEADER}"
             )
+        refuse_if_long(raw, column)
         if not source.id:
             check_join(raw, column, matcher)
         table = _from_rows(raw, ids_in(raw, column), column, source, matcher, folder)
@@ -101,7 +119,9 @@ def _with_ids_given(raw: RawTable, source: ModalitySource, matcher: Matcher, fol
     label = raw.column(source.id) if source.id else headed_like_ids(raw, matcher)
     if flipped and label is None and 0 in raw.words["column"].to_numpy():
         label = 0
-    count = columns - (label is not None) if flipped else rows
+    count = rows
+    if flipped:
+        count = columns if label is None else columns - 1
     if count != len(ids):
         raise InputError(
             f"{raw.place} has {count:,} samples, but {origin} has {len(ids):,}. They must list "
@@ -144,6 +164,8 @@ def _from_rows(
     headings = (*ID_HEADINGS, (matcher.id_heading or "").casefold())
     skipped = {at for at, n in enumerate(raw.names) if is_unnamed(n) or n.casefold() in headings}
     skipped |= {at for at in raw.texts if len(ids) > 5 and is_row_numbers(raw, at)}
+    asked = {*(source.columns or ()), *source.keep}
+    skipped = {at for at in skipped if raw.names[at] not in asked}
     columns = [at for at in range(len(raw.names)) if at != label and at not in skipped]
     names = _names_given(source, folder, len(columns)) or [raw.names[at] for at in columns]
     names, repeated = _unique(names, [])
@@ -154,22 +176,16 @@ def _from_rows(
     ]
     features = dict(zip(names, columns, strict=True))
     rows = np.arange(len(ids))
-    return Table(raw, ids, rows, features, "rows", lambda r, _: raw.line(r), ignored, repeated)
+    heading = None if label is None else raw.names[label]
+    return Table(
+        raw, ids, rows, features, "rows", lambda r, _: raw.line(r), ignored, repeated, heading
+    )
 
 
 def _from_columns(raw: RawTable, source: ModalitySource, matcher: Matcher, folder: Path) -> Table:
     height, width = raw.values.shape
     worded = np.bincount(raw.words["column"], minlength=width) / height
-    known = [matcher.rule.key(name) in matcher.ids for name in raw.names]
-    typical = np.median(worded[known] if any(known) else worded[1:] if width > 1 else worded)
-    annotations = [
-        at
-        for at, name in enumerate(raw.names)
-        if not known[at]
-        and (
-            at == 0 or is_unnamed(name) or _ANNOTATION.fullmatch(name) or worded[at] > typical + 0.5
-        )
-    ]
+    annotations = _annotation_columns(raw, matcher, worded)
     typed = [
         at
         for at in annotations
@@ -180,6 +196,8 @@ def _from_columns(raw: RawTable, source: ModalitySource, matcher: Matcher, folde
         label = raw.column(source.id)
     elif matcher.features and (matches := known_names(raw, source, matcher.features_among)):
         label = matches.most_common(1)[0][0]
+    elif raw.dialect.label_column is not None:
+        label = raw.dialect.label_column
     else:
         label = next(iter([at for at in typed if worded[at] > 0.5] or typed), None)
     columns = sorted({*range(width)} - {*annotations, label})
@@ -190,6 +208,22 @@ def _from_columns(raw: RawTable, source: ModalitySource, matcher: Matcher, folde
     table = _turned(raw, [raw.names[at] for at in columns], columns, names, others)
     ignored = [raw.names[at] for at in annotations if at != label and raw.names[at]]
     return replace(table, ignored=ignored + table.ignored)
+
+
+def _annotation_columns(raw: RawTable, matcher: Matcher, worded: Floats) -> list[int]:
+    """Where samples are in columns. `worded` is the share of words in each column."""
+    if raw.dialect.leading:
+        unnamed = [at for at, name in enumerate(raw.names) if is_unnamed(name)]
+        return sorted({*range(raw.dialect.leading), *unnamed})
+    known = np.array([matcher.is_sample(name) for name in raw.names])
+    of_samples = worded[known] if known.any() else worded[min(1, len(worded) - 1) :]
+    is_text = worded > np.median(of_samples) + 0.5
+    return [
+        at
+        for at, name in enumerate(raw.names)
+        if not known[at]
+        and (at == 0 or is_unnamed(name) or _ANNOTATION.fullmatch(name) or is_text[at])
+    ]
 
 
 def _turned(

@@ -33,6 +33,9 @@ class Matcher:
     """Where those ids are guessed and whole numbers, the sample table's `other_ids`."""
     features: Collection[str] = ()
 
+    def is_sample(self, text: str) -> bool:
+        return self.rule.key(text) in self.ids
+
     def samples_among(self, texts: Iterable[str]) -> int:
         return len({self.rule.key(text) for text in texts} & self.ids.keys()) if self.ids else 0
 
@@ -54,6 +57,8 @@ def known_names(
         return +Counter({column: count(raw.text(column))})
     # A column headed by a known name holds values, which can pass for whole-number ids.
     columns = [at for at in raw.texts if at == 0 or not count([raw.names[at]])]
+    if raw.dialect.leading:
+        columns = [at for at in columns if at < raw.dialect.leading]
     return +Counter({at: count(raw.text(at, 20_000 if at else None)) for at in columns})
 
 
@@ -63,7 +68,9 @@ def samples_in(raw: RawTable, source: ModalitySource, matcher: Matcher) -> str:
     down, across = max(matches.values(), default=0), count(raw.names)
     if matcher.features and not down + across:
         raise no_known_features(raw, matcher.features, raw.names)
-    in_rows, in_columns = (across, down) if matcher.features else (down, across)
+    # Known features across the header, or known ids down a column, put the samples in rows.
+    in_rows = across if matcher.features else down
+    in_columns = down if matcher.features else across
     if in_rows >= in_columns and headed_like_ids(raw, matcher) is not None:
         return "rows"
     if 2 * min(down, across) > max(down, across):
@@ -92,7 +99,9 @@ def matching_id_column(raw: RawTable, source: ModalitySource, matcher: Matcher) 
         raise InputError(f"{raw.place} and the sample table have row numbers, not ids. {NO_IDS}")
     if headed is not None and (headed in matches or not matches):
         return headed
-    best = max(matches.values(), default=0)
+    best, usual = max(matches.values(), default=0), raw.dialect.label_column
+    if usual is not None and matches[usual] >= 0.9 * best:
+        return usual
     rivals = [at for at, count in matches.items() if count > 0.9 * best or at in numbers]
     if len({tuple(raw.text(at)) for at in rivals}) > 1:
         headings = some(raw.names[at] for at in rivals)
@@ -129,8 +138,10 @@ def no_common_ids(raw: RawTable, matcher: Matcher, ids: list[str] | None) -> Inp
         column = id_column(raw) or 0
         ids = raw.text(column, 20_000)
         if any(is_number(text) and "." in text for text in ids[:5]) and raw.words.empty:
-            header = f" Nor has it a header. {NO_HEADER}" * all(map(is_number, raw.names))
-            return InputError(f"{raw.place} has no sample ids, only numbers. {NO_IDS}{header}")
+            message = f"{raw.place} has no sample ids, only numbers. {NO_IDS}"
+            if all(map(is_number, raw.names)):
+                message += f" Nor has it a header. {NO_HEADER}"
+            return InputError(message)
         found = f"Its rows are {some(ids, 3)}, and its columns {some(raw.names[1:], 3)}"
         ids = ids + raw.names
     else:

@@ -13,6 +13,7 @@ from fusebench.data.cohort import Target
 from fusebench.errors import InputError, some
 from fusebench.reading.classes import coded
 from fusebench.reading.ids import IdRule, check_spelling
+from fusebench.reading.independence import repeated_columns
 from fusebench.reading.labels import Conventions, find_label
 from fusebench.reading.sample_table import SampleTable, read_sample_table
 from fusebench.reading.splitting import read_design_column
@@ -47,12 +48,13 @@ def load_new_labels(
 
     `name`, `kind`, `classes` and `recipe` are those of the model's `Target`. Without a recipe the
     column is called `name`. `groups` is a column, or `none`; the default is the training study's
-    column, where this table has it too.
+    column where this table has it too, else one that is named like a subject and repeats.
     """
     recipe = recipe or {}
     columns = recipe.get("columns", [name])
     source, rule = validated(Source, samples, "The sample table"), IdRule(id_pattern)
-    table = read_sample_table(source, Path.cwd(), rule, columns, likely_id=id_column)
+    likely = [groups or recipe.get("groups") or ""]
+    table = read_sample_table(source, Path.cwd(), rule, columns, likely_id=id_column, likely=likely)
     conventions = Conventions(missing, levels={columns[0]: classes})
     keys = [rule.key(text) for text in ids]
     check_spelling(
@@ -85,9 +87,11 @@ def load_new_labels(
             f"knows, and are not scored: {some(unlabelled)}."
         )
     subjects = None
-    if column := _groups_column(table, groups, recipe.get("groups")):
+    if column := _groups_column(table, found, groups, recipe.get("groups"), conventions):
         subjects = np.array(ids, object)
-        subjects[known] = read_design_column(table, column, "groups", found[known], conventions)
+        subjects[known] = read_design_column(
+            table, column, "groups", found[known], known[known], conventions
+        )
     return NewLabels(target, subjects, tuple(conventions.notes))
 
 
@@ -130,8 +134,19 @@ def _survival(
     return read_survival(source, table, rows, conventions)[0]
 
 
-def _groups_column(table: SampleTable, given: str | None, in_training: str | None) -> str | None:
+def _groups_column(
+    table: SampleTable,
+    rows: Ints,
+    given: str | None,
+    in_training: str | None,
+    conventions: Conventions,
+) -> str | None:
     if given is not None:
         return None if given.casefold() == NO_GROUPS else given
-    headings = {heading.casefold() for heading in table.raw.names}
-    return in_training if in_training and in_training.casefold() in headings else None
+    if in_training and in_training.casefold() in map(str.casefold, table.raw.names):
+        return in_training
+    for column in repeated_columns(table, rows, None, conventions, exempt=[]):
+        if column.is_subject:
+            conventions.notes.append(f"Samples with the same {column.name!r} count as one group.")
+            return column.name
+    return None

@@ -1,7 +1,11 @@
 """Samples without labels, read as a saved model needs them."""
 
+import logging
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +13,36 @@ import numpy as np
 import pandas as pd
 
 from fusebench.arrays import Ints
-from fusebench.data.samples import Samples
+from fusebench.data.samples import Modality, Samples
 from fusebench.errors import InputError, some, suggest
-from fusebench.reading.features import to_modality
+from fusebench.reading.counts import totals_as_trained
+from fusebench.reading.features import gather_features
 from fusebench.reading.formats import read_raw
 from fusebench.reading.header import ID_HEADINGS
-from fusebench.reading.ids import IdRule
+from fusebench.reading.ids import IdRule, check_spelling
 from fusebench.reading.labels import Conventions
-from fusebench.reading.layout import orient
+from fusebench.reading.layout import Table, orient
 from fusebench.reading.matching import Matcher, no_known_features
+from fusebench.reading.request import Request
 from fusebench.reading.sample_table import read_sample_table
 from fusebench.study.file import validated
 from fusebench.study.schema import ModalitySource, Source
+
+_SUMMARY = re.compile(
+    r"(?i)(grand |col(umn)? |row )?(totals?|sums?|means?|average|median)|st ?dev|std|base ?mean"
+)
+"""What a spreadsheet adds after the samples."""
+
+log = logging.getLogger("fusebench")
+
+
+@dataclass(frozen=True, eq=False)
+class NewTable:
+    table: Table
+    ids: dict[str, str]
+    """Its samples' ids, by key."""
+    rows: Ints
+    """For each of those, its row of the raw table."""
 
 
 def load_new_samples(
@@ -39,7 +61,8 @@ def load_new_samples(
 
     A table is a path, a DataFrame, or a dict of the keys that a study would give it. Categories
     are coded by the `levels` of the modalities returned, in the model's spelling where it has one.
-    `sample_id` is the heading that the ids had in training, and `missing` is the study's.
+    `sample_id` is the heading that the ids had in training, and `missing` is the study's. Each
+    table is read and normalised by its entry of `recipes`, as `Cohort.recipes` gave them.
     """
     if not modalities:
         raise InputError(f"No modality was given. The model takes {some(features, 20)}.")
@@ -48,48 +71,116 @@ def load_new_samples(
             f"The model removes the confounds {some(confounds, 20)}. "
             "Give a sample table that has them."
         )
-    folder, rule, table = Path.cwd(), IdRule(id_pattern), None
+    recipes, rule, table = recipes or {}, IdRule(id_pattern), None
     matcher = Matcher(rule, id_heading=sample_id)
     if samples is not None:
         source = validated(Source, samples, "The sample table")
-        table = read_sample_table(source, folder, rule, confounds, likely_id=sample_id)
+        table = read_sample_table(source, Path.cwd(), rule, confounds, likely_id=sample_id)
         matcher = table.matcher
 
     read = {}
-    names: dict[str, str] = {}
     for name in sorted(modalities):
         if name not in features:
             raise InputError(f"The model has no modality {name!r}. {suggest(name, features)}")
-        known, text = dict.fromkeys(features[name]), levels.get(name, {})
-        source = validated(ModalitySource, modalities[name], f"The modality {name!r}")
-        raw = read_raw(source, folder, repr(name), [matcher.id_heading or "", *ID_HEADINGS, *text])
-        found = orient(raw, source, replace(matcher, features=known), folder)
-        if not (shared := known.keys() & found.features):
-            raise no_known_features(raw, known, found.features)
-        keys = rule.keys(found.ids, raw.place)
-        names = dict(zip(keys, map(rule.name, found.ids), strict=True)) | names
-        read[name] = found, keys, shared
+        own = replace(matcher, features=dict.fromkeys(features[name]))
+        read[name] = _read(name, modalities[name], own, levels.get(name, {}), recipes.get(name, {}))
+    spellings = [(new.ids, f"the table of {name!r}") for name, new in read.items()]
+    spellings.append((dict(matcher.ids), "the sample table"))
+    for (ours, our_place), (theirs, their_place) in combinations(spellings, 2):
+        check_spelling(ours, theirs, our_place.replace("the", "The", 1), their_place)
 
+    names = {key: name for new in reversed(read.values()) for key, name in new.ids.items()}
     names = {key: matcher.ids.get(key, name) for key, name in names.items()}
     order = sorted(names, key=names.__getitem__)
-    aligned = {}
-    for name, (found, keys, shared) in read.items():
-        rows = np.append(found.rows, -1)[_positions(order, keys)]
-        aligned[name] = to_modality(
-            found, shared, rows, Conventions(missing, levels=levels.get(name, {}))
+    aligned = {
+        name: _modality(
+            new,
+            order,
+            features[name],
+            Conventions(missing, levels=levels.get(name, {})),
+            recipes.get(name, {}),
         )
-    new = Samples(np.array([names[key] for key in order], object), aligned)
+        for name, new in read.items()
+    }
+    found = Samples(np.array([names[key] for key in order], object), aligned)
     if table is None or not confounds:
-        return new
+        return found
     rows = _positions(order, list(matcher.ids))
     if (rows < 0).any():
-        lacking = new.ids[rows < 0]
         raise InputError(
-            f"{table.raw.place} lacks the samples {some(lacking)}, whose confounds the model "
-            f"needs. Add their rows, or spell the ids as it does: {some(table.ids, 3)}."
+            f"{table.raw.place} lacks the samples {some(found.ids[rows < 0])}, whose confounds the "
+            f"model needs. Add their rows, or spell the ids as it does: {some(table.ids, 3)}."
         )
     conventions = Conventions(missing, levels=confound_levels)
-    return replace(new, confounds=table.confounds(confounds, rows, conventions))
+    return replace(found, confounds=table.confounds(confounds, rows, conventions))
+
+
+def _read(
+    name: str,
+    given: Any,
+    matcher: Matcher,
+    levels: Mapping[str, Sequence[str]],
+    recipe: Mapping[str, Any],
+) -> NewTable:
+    source = _as_trained(validated(ModalitySource, given, f"The modality {name!r}"), recipe)
+    likely = [matcher.id_heading or "", recipe.get("id") or "", *ID_HEADINGS, *levels]
+    request = Request(source, repr(name), likely, id_pattern=matcher.rule.pattern, recipe=recipe)
+    raw = read_raw(request, Path.cwd())
+    if recipe.get("id") and recipe["id"] in raw.names and matcher.id_heading not in raw.names:
+        matcher = replace(matcher, id_heading=recipe["id"])
+    # A feature that was brought back in training is not passed over as an id now.
+    source = source.model_copy(
+        update={"keep": [n for n in raw.names[:300] if n in matcher.features]}
+    )
+    table = orient(raw, source, matcher, Path.cwd())
+    if not table.features.keys() & matcher.features:
+        raise no_known_features(raw, matcher.features, table.features)
+    if len({*table.repeated} & {*matcher.features}) > max(1, len(matcher.features) / 2):
+        known = Counter(feature.partition(" (")[0] for feature in matcher.features)
+        if all(known[feature] < 2 for feature in table.repeated):
+            raise InputError(
+                f"{raw.place} repeats most of the model's features, such as "
+                f"{some(table.repeated, 3)}, as a long table does. Give it one row or one column "
+                "for each sample, as in training."
+            )
+
+    ids = np.array(table.ids, object)
+    is_summary = np.array([bool(_SUMMARY.fullmatch(i)) and not matcher.is_sample(i) for i in ids])
+    if is_summary.all():
+        raise InputError(f"{raw.place} has no samples, only {some(ids)}. Give each its own id.")
+    if dropped := [*ids[is_summary], *dict.fromkeys(raw.dialect.controls)]:
+        log.warning("%s: %s left out, as totals or controls.", raw.place, some(dropped))
+    ids = ids[~is_summary]
+    keys = matcher.rule.keys(ids.tolist(), raw.place)
+    names = dict(zip(keys, map(matcher.rule.name, ids), strict=True))
+    return NewTable(table, names, table.rows[~is_summary])
+
+
+def _as_trained(source: ModalitySource, recipe: Mapping[str, Any]) -> ModalitySource:
+    """A file of the same format as in training has its `key` and `encoding`, unless it says not."""
+    if hasattr(source.path, "iloc") or Path(source.path).suffix.lower() != recipe.get("format"):
+        return source
+    unsaid = [key for key in ("key", "encoding") if key not in source.model_fields_set]
+    return source.model_copy(update={key: recipe[key] for key in unsaid if key in recipe})
+
+
+def _modality(
+    new: NewTable,
+    order: list[str],
+    features: Sequence[str],
+    conventions: Conventions,
+    recipe: Mapping[str, Any],
+) -> Modality:
+    table = new.table
+    rows = np.append(new.rows, -1)[_positions(order, list(new.ids))]
+    # A model without a recipe saw the zeros as zeros.
+    if recipe and (recipe["zero_is_missing"] or table.raw.dialect.zero_is_missing):
+        conventions = replace(conventions, missing=[*conventions.missing, "0"])
+    scaling = None
+    if "total_of" in recipe:
+        scaling = totals_as_trained(recipe, table, np.sort(new.rows), conventions)
+    found = gather_features(table, table.features.keys() & features, rows, conventions)
+    return (scaling.scaled(found) if scaling else found).modality()
 
 
 def _positions(wanted: list[str], keys: list[str]) -> Ints:

@@ -11,15 +11,16 @@ from fusebench.arrays import Floats, Ints, Texts
 from fusebench.data.limits import check_limit
 from fusebench.data.samples import Modality
 from fusebench.errors import InputError, some
-from fusebench.reading.cells import MISSING_AMONG_NUMBERS
-from fusebench.reading.features import to_modality
+from fusebench.reading.cells import MISSING_AMONG_NUMBERS, has_fractions
+from fusebench.reading.features import gather_features
 from fusebench.reading.formats import read_raw
 from fusebench.reading.header import ID_HEADINGS
 from fusebench.reading.ids import NO_IDS, IdRule, id_column, ids_in, is_row_numbers, other_ids
 from fusebench.reading.labels import Conventions, tidy
 from fusebench.reading.layout import Table
 from fusebench.reading.matching import Matcher
-from fusebench.reading.raw_table import EVERY_COLUMN, RawTable, position_names
+from fusebench.reading.raw_table import RawTable, position_names
+from fusebench.reading.request import Request
 from fusebench.study.schema import Source
 
 _CODED = re.compile(
@@ -62,11 +63,10 @@ class SampleTable:
         if not names:
             return None
         columns = {name: self.raw.column(name) for name in names}
-        raw = replace(self.raw, values=self.raw.values.view())
-        raw.values.flags.writeable = False  # Or it would be sorted in place.
+        raw = self.raw.read_only()
         everyone = np.arange(len(self.ids))
         table = Table(raw, list(self.ids), everyone, columns, "rows", lambda r, _: raw.line(r))
-        confounds = to_modality(table, names, rows, conventions).filled()
+        confounds = gather_features(table, names, rows, conventions).modality().filled()
         if unusable := sorted({*names} - {*confounds.features}):
             raise InputError(
                 f"{raw.place}: the confound {some(unusable)} has different text in most rows. "
@@ -84,7 +84,7 @@ class SampleTable:
         values = self.raw.values[rows, column]
         values = values[~np.isnan(values)]
         count = len(np.unique(values))
-        if count < 3 or (np.floor(values) < values).any():
+        if count < 3 or has_fractions(values) or name in self.raw.dialect.numeric:
             return False
         words = self.raw.words["text"][self.raw.words["column"] == column].str.lower()
         if {*words} - MISSING_AMONG_NUMBERS - {text.lower() for text in conventions.missing}:
@@ -99,11 +99,11 @@ def read_sample_table(
     columns: Collection[str],
     needs_ids: bool = True,
     likely_id: str | None = None,
+    likely: Collection[str] = (),
 ) -> SampleTable:
-    """`columns` are the ones that will be asked for. With repeated values, they are not the ids."""
-    raw = read_raw(
-        source, folder, "samples", [*columns, *ID_HEADINGS, likely_id or "", EVERY_COLUMN]
-    )
+    """`columns` must be there, and `likely` ones may be. One with repeats is not the ids."""
+    headings = [*likely, *ID_HEADINGS, likely_id or ""]
+    raw = read_raw(Request(source, "samples", headings, tuple(columns)), folder)
     check_limit(raw.place, len(raw.values), "samples", "It must have one row a sample.")
     asked = [raw.column(name) for name in columns]
     taken = {raw.names[at] for at in asked if len({*raw.text(at)}) < len(raw.values)}

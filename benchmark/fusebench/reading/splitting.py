@@ -21,13 +21,15 @@ _FEWER_FOLDS = "Use 5 or 10 `folds`, with `repeats` for a steadier estimate."
 
 
 def read_splitting(
-    study: Study, table: SampleTable, rows: Ints, conventions: Conventions
+    study: Study, table: SampleTable, rows: Ints, labelled: Bools, conventions: Conventions
 ) -> tuple[Texts | None, Texts | None, Bools | None]:
-    """The `groups`, `folds` and `held_out` of the samples at `rows`."""
+    """The `groups`, `folds` and `held_out` at `rows`. Only `labelled` samples need them."""
     place, protocol = table.raw.place, study.protocol
 
     def column(name: str | None, key: str) -> Texts | None:
-        return None if name is None else read_design_column(table, name, key, rows, conventions)
+        if name is None:
+            return None
+        return read_design_column(table, name, key, rows, labelled, conventions)
 
     if study.independent and NO_GROUPS in map(str.casefold, table.raw.names):
         raise InputError(
@@ -36,22 +38,22 @@ def read_splitting(
         )
     groups = column(study.groups, "groups")
     folds = column(protocol.fold_column, "fold_column")
-    if folds is not None and len({*folds}) < 2:
+    if folds is not None and len({*folds[labelled]}) < 2:
         raise InputError(
-            f"{place}: {protocol.fold_column!r} is {folds[0]!r} throughout. "
+            f"{place}: {protocol.fold_column!r} is {folds[labelled][0]!r} throughout. "
             "`fold_column` needs two or more folds."
         )
     sides, held_out = column(protocol.test_column, "test_column"), None
     if sides is not None:
         sides = np.array([side.casefold() for side in sides], object)
-        if {*sides} != {"train", "test"}:
+        if {*sides[labelled]} != {"train", "test"}:
             raise InputError(
-                f"{place}: {protocol.test_column!r} holds {some(sorted({*sides}))}. "
+                f"{place}: {protocol.test_column!r} holds {some(sorted({*sides[labelled]}))}. "
                 "A `test_column` holds just train and test; for other splits, use `fold_column`."
             )
         held_out = sides == "test"
     if groups is not None and (parts := sides if folds is None else folds) is not None:
-        spread = pd.Series(parts).groupby(groups).nunique()
+        spread = pd.Series(parts[labelled]).groupby(groups[labelled]).nunique()
         if len(split := spread.index[spread > 1]):
             raise InputError(
                 f"{place}: {protocol.fold_column or protocol.test_column!r} splits the groups "
@@ -62,14 +64,14 @@ def read_splitting(
 
 
 def read_design_column(
-    table: SampleTable, name: str, key: str, rows: Ints, conventions: Conventions
+    table: SampleTable, name: str, key: str, rows: Ints, labelled: Bools, conventions: Conventions
 ) -> Texts:
-    """The column that the study names under `key`, at `rows`. It may have no blank there."""
+    """The column that the study names under `key`, at `rows`. No `labelled` one is blank."""
     raw = table.raw
     if key == "groups" and raw.names[raw.column(name)] == table.matcher.id_heading:
         return table.ids[rows]  # Among ids, `NA` is not a blank.
     values = table.labels(name, conventions)[rows]
-    if (blank := values == "").any():
+    if (blank := (values == "") & labelled).any():
         raise InputError(
             f"{raw.place}: the `{key}` column {name!r} is blank for "
             f"{some(table.ids[rows][blank])}. Fill it in, or remove those samples."

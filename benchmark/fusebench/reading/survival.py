@@ -9,7 +9,8 @@ from fusebench.arrays import Ints, Labels, survival_labels
 from fusebench.errors import InputError, some
 from fusebench.reading.cells import MISSING
 from fusebench.reading.classes import named_value
-from fusebench.reading.labels import Conventions, name_words, tidy
+from fusebench.reading.headings import spaced
+from fusebench.reading.labels import Conventions, tidy
 from fusebench.reading.sample_table import SampleTable
 from fusebench.study.schema import TargetSource
 
@@ -86,7 +87,8 @@ def refuse_half_of_pair(column: str, table: SampleTable) -> None:
 def survival_pairs(table: SampleTable) -> Iterator[tuple[str, str]]:
     """Each column that is named and filled like a follow-up time, with its likeliest event."""
     raw = table.raw
-    words = {at: name_words(name) for at, name in enumerate(raw.names) if at in raw.texts}
+    headings = spaced([raw.names[at] for at in raw.texts]).to_pylist()
+    words = {at: heading.split() for at, heading in zip(raw.texts, headings, strict=True)}
     for time in [at for at, own in words.items() if _TIME_WORDS.intersection(own)]:
         values = raw.values[:, time][~np.isnan(raw.values[:, time])]
         if len(np.unique(values)) <= 10 or (values < 0).mean() > 0.05:

@@ -12,14 +12,12 @@ from fusebench.data.limits import LIMITS, check_limit
 from fusebench.errors import InputError, some
 from fusebench.reading.cells import MISSING_AMONG_NUMBERS, is_number
 from fusebench.reading.classes import coded, likely_positive, named_value
+from fusebench.reading.copies import MANY_VALUES
 from fusebench.reading.labels import Conventions
 from fusebench.reading.sample_table import SampleTable
 from fusebench.reading.splitting import shortage
 from fusebench.reading.survival import read_survival, refuse_half_of_pair
 from fusebench.study.schema import Study, TargetSource
-
-MANY_VALUES = 10
-"""Numbers that take more values than this are a quantity, unless they can serve as classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +44,8 @@ def read_labels(
     blank = texts == ""
     if source.kind in ("regression", "survival"):
         blank |= np.isnan(table.numbers(source.columns[0], conventions, np.arange(len(texts))))
+    elif sum(is_number(text.replace(",", ".")) for text in {*texts}) > MANY_VALUES:
+        blank |= np.array([text.casefold() in MISSING_AMONG_NUMBERS for text in texts])
     if blank.all():
         raise InputError(
             f"{place}: the target {source.name!r} is blank. Choose a column of labels."

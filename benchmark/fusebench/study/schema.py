@@ -184,6 +184,8 @@ class ModalitySource(Source):
     columns: Names | None = None
     """The features to take. The default is all."""
     exclude: Names = []
+    keep: Names = []
+    """Features to take with the rest, though they look like no measurement."""
     join: Literal["id", "position"] | None = None
     """The default is the study's."""
     samples_in: Literal["rows", "columns"] | None = None

@@ -1,0 +1,63 @@
+"""What the name of a column or a feature says about it.
+
+The patterns are for whole names in the form that `spaced` gives them.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fusebench.arrays import Bools
+
+_NUMBERED = r"(id|ids|identifier|no|nr|num|number|code|barcode|name|key|uid|uuid)"
+_WHO = (
+    r"(patient|pat|pt|subject|subj|participant|donor|individual|person|volunteer|proband|infant"
+    r"|mother|family|fam|pedigree|household|twin|twin pair|litter|animal|mouse|rat|cell ?line)"
+)
+SUBJECT = (
+    rf"((bcr|host|study|unique|anon|submitter|source|original) )?{_WHO}( ?{_NUMBERED})?( ch1)?"
+    rf"|(\w+ )?({_WHO}|case|record|pair|sample|specimen) ?(submitter )?(id|barcode)"
+    rf"|id {_WHO}|medical record( {_NUMBERED})?|mrn|pid|ptid|fid|rid|eid|usubjid"
+)
+"""Names for the person, family or animal that a sample came from."""
+SETTING = (
+    r"(.* )?(site|tss|cent(er|re)|hospital|clinic|institution|lab|laboratory|country|region|city"
+    r"|cohort|study|trial|dataset|source|batch|plate|run|lane|flow ?cell|chip|slide|array|sentrix"
+    r"|scanner|platform|operator|kit|lot|date|year|sex|gender|age|race|ethnicity|tissue|histology"
+    r"|stage|grade|subtype|type|diagnosis|fold)( ?id|\d+)?( .*)?"
+)
+"""Names for what many unrelated samples share: where, when and how they were taken."""
+CLINICAL = (
+    r"(.* )?(age|sex|gender|male|female|bmi|weight|height|waist|sbp|dbp|bp|systolic|diastolic"
+    r"|pressure|pulse|heart|hr|rate|temperature|smoker|smoking|pack|cigarettes|alcohol|education"
+    r"|income|stage|grade|score|ecog|mmse|moca|item|nodes|size|dose|cycles|visits|admissions"
+    r"|days|weeks|months|years|minutes|duration|steps|glucose|cholesterol|ldl|hdl|triglycerides"
+    r"|creatinine|sodium|platelets?|wbc|rbc|ha?emoglobin|neutrophils|lymphocytes|ldh|alt|ast)"
+    r"\d*( .*)?"
+)
+"""Names from a case report form, as opposed to those of an assay's features."""
+
+
+def spaced(names: Sequence[str]) -> pa.Array:
+    """In lower case, with single spaces between words, and without a last part in brackets.
+
+    `patientID`, `Patient.ID` and `PATIENT_ID (2)` all give `patient id`.
+    """
+    text = pa.array(names, pa.large_string())
+    text = pc.replace_substring_regex(text, r" \([^()]*\)$", "")
+    text = pc.replace_substring_regex(text, r"([a-z])([A-Z])", r"\1 \2")
+    text = pc.replace_substring_regex(pc.utf8_lower(text), r"[^\pL\pN]+", " ")
+    return pc.utf8_trim_whitespace(text)
+
+
+def matches(names: pa.Array, pattern: str) -> Bools:
+    """Which of the names the pattern matches in full."""
+    return np.asarray(pc.match_substring_regex(names, f"^(?:{pattern})$"), bool)
+
+
+def is_unnamed(heading: str) -> bool:
+    """Blank, or what pandas and readr put for a blank."""
+    return not heading or bool(re.fullmatch(r"Unnamed: \d+|\.\.\.\d+", heading))
