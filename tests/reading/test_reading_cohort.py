@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -229,8 +228,9 @@ def test_memory(monkeypatch, tmp_path):
     data = 4 * N * 6
     assert memory_needed(cohort, 2) == data + 2 * (1.3 * data + 0.5e9 + 320 * N**2)
     np.save(tmp_path / "big.npy", np.zeros((N, 10_000), np.int8))
-    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=500_100_000))
-    with pytest.raises(InputError, match=r"The study needs about 0\.5 GB"):
+    monkeypatch.setattr("fusebench.data.limits.LIBRARIES", 0)
+    monkeypatch.setattr("fusebench.data.limits.free_to_process", lambda: 100_000)
+    with pytest.raises(InputError, match=r"The study needs about"):
         load()
     with pytest.raises(InputError, match=r"big\.npy, of about 40 x 10,000 values, needs"):
         load(genes=tmp_path / "big.npy")

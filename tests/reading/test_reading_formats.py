@@ -6,6 +6,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -308,3 +310,56 @@ def test_round_trip(ids, names, seed, with_text, transposed, form, above, blank,
     assert list(modality.features) == list(expected.columns)
     assert modality.levels == ({"stage": ("0", "I", "II")} if with_text else {})
     assert modality.read().tobytes() == expected.to_numpy(np.float32).tobytes()
+
+
+def test_other_compressions_and_feather():
+    for name in ("m.csv.bz2", "m.csv.xz"):
+        TABLE.to_csv(name)
+        assert_is_table(name)
+    TABLE.reset_index().to_feather("m.feather")
+    assert_is_table("m.feather")
+
+
+def test_a_parquet_footer_beyond_arrows_default_limit():
+    table = pa.Table.from_pandas(TABLE)
+    padded = table.schema.metadata | {b"padding": bytes(100_000_001)}
+    with pq.ParquetWriter("m.parquet", table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(padded)
+    with pytest.raises(OSError, match="size limit"):
+        pq.ParquetFile("m.parquet")
+    assert_is_table("m.parquet")
+
+
+def test_the_index_of_obs_names_the_samples_and_attributes_may_be_bytes():
+    with h5py.File("m.h5ad", "w") as file:
+        write_anndata(file)
+        file["obs/sample"] = [f"tube {n}" for n in range(14)]
+        file["obs"].attrs["column-order"] = np.array([b"sample", b"y", b"age"])
+        for element, name in (
+            ("obs", "_index"),
+            ("obs", "encoding-type"),
+            ("obs/y", "encoding-type"),
+        ):
+            file[element].attrs[name] = np.bytes_(file[element].attrs[name])
+    assert_is_table("m.h5ad", samples="m.h5ad")
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (CSV.replace("S-03,", "S-03\n#"), "m.csv"),
+        (CSV + "Values are means, not medians\n", "m.csv"),
+        (CSV, "m.parquet"),
+        (CSV, "m.csv.gz"),
+    ],
+)
+def test_only_a_file_that_is_cut_short_is_called_so(content, name):
+    with pytest.raises(InputError) as error:
+        load(saved(content, name))
+    assert "cut short" not in str(error.value)
+
+
+def test_a_parquet_file_that_is_cut_short():
+    with pytest.raises(InputError, match="cut short"):
+        load(saved(TABLE.to_parquet()[:-50], "m.parquet"))

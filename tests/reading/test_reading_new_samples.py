@@ -71,3 +71,18 @@ def test_samples_are_the_union_and_confounds_follow_them(tmp_path):
 def test_refusals(modalities, message):
     with pytest.raises(InputError, match=message):
         load(modalities)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_a_total_is_no_sample(turned, caplog):
+    table = RNA[["g1", "g2"]]
+    table = pd.concat([table, table.sum().to_frame("Total").T])
+    assert list(load({"rna": table.T if turned else table}).ids) == ["001", "002"]
+    assert "'Total' left out" in caplog.text
+
+
+def test_ids_that_are_spelt_differently_never_make_two_patients():
+    rna = RNA.set_axis(["N001", "N002"])
+    scan = pd.DataFrame(1.5, ["n001", "N002"], MODEL["features"]["scan"])
+    with pytest.raises(InputError, match="'N001' and 'n001' differ only in case"):
+        load({"rna": rna, "scan": scan})

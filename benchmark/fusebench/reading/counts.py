@@ -111,7 +111,8 @@ def _spread_like_counts(x: Floats) -> bool:
 
     Peak areas are whole too, but none of them is small.
     """
-    if x.max(initial=0) <= 12 or x[x > 8].sum() < 0.2 * x.sum():
+    is_diploid = np.mean(x == 2) > max(0.15, 2 * np.mean(x == 1))
+    if is_diploid or x[x > 12].sum() <= 0.05 * x.sum():
         return False
     if np.quantile(x[x > 0], 0.05) > 2_000:
         return False

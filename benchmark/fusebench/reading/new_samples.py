@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
@@ -133,16 +133,7 @@ def _read(
         update={"keep": [n for n in raw.names[:300] if n in matcher.features]}
     )
     table = orient(raw, source, matcher, Path.cwd())
-    if not table.features.keys() & matcher.features:
-        raise no_known_features(raw, matcher.features, table.features)
-    if len({*table.repeated} & {*matcher.features}) > max(1, len(matcher.features) / 2):
-        known = Counter(feature.partition(" (")[0] for feature in matcher.features)
-        if all(known[feature] < 2 for feature in table.repeated):
-            raise InputError(
-                f"{raw.place} repeats most of the model's features, such as "
-                f"{some(table.repeated, 3)}, as a long table does. Give it one row or one column "
-                "for each sample, as in training."
-            )
+    _check_features(table, matcher.features)
 
     ids = np.array(table.ids, object)
     is_summary = np.array([bool(_SUMMARY.fullmatch(i)) and not matcher.is_sample(i) for i in ids])
@@ -154,6 +145,19 @@ def _read(
     keys = matcher.rule.keys(ids.tolist(), raw.place)
     names = dict(zip(keys, map(matcher.rule.name, ids), strict=True))
     return NewTable(table, names, table.rows[~is_summary])
+
+
+def _check_features(table: Table, known: Collection[str]) -> None:
+    stems = Counter(name.partition(" (")[0] for name in known)
+    now_repeated = [name for name in table.repeated if stems[name] == 1]
+    if len(now_repeated) > max(1, len(known) / 2):
+        raise InputError(
+            f"{table.raw.place} repeats most of the model's features, such as "
+            f"{some(now_repeated, 3)}, as a long table does. Give it one row or one column for "
+            "each sample, as in training."
+        )
+    if not table.features.keys() & known:
+        raise no_known_features(table.raw, known, table.features)
 
 
 def _as_trained(source: ModalitySource, recipe: Mapping[str, Any]) -> ModalitySource:

@@ -77,7 +77,11 @@ def not_measurements(
         if why := _kind_of_text(own):
             reasons[name] = why
     reasons |= dict.fromkeys(filter(texts.get, named(words, _REMARK)), FREE_TEXT)
-    reasons |= dict.fromkeys(_numbered(table, names, rows, conventions.missing_numbers), IDENTIFIER)
+    if len(names) <= NARROW:  # An assay's features are not searched.
+        plain = sorted({*names} - {*texts, *named(words, CLINICAL)})
+        numbered = list(_numbered(table, plain, rows, conventions.missing_numbers))
+        if len(numbered) <= 4 and len(numbered) < len(names):
+            reasons |= dict.fromkeys(numbered, IDENTIFIER)
     for name in named(words, _ID):
         variety = len({*numbers(name), *texts.get(name, ())})
         # A gene may be called TEL or PID, and `patient` may be yes or no.
@@ -108,8 +112,8 @@ def _kind_of_text(words: list[str]) -> str | None:
 
 
 def _numbered(table: Table, names: Sequence[str], rows: Ints, missing: Floats) -> Iterator[str]:
-    """Whole numbers that were handed out, not measured. An assay's features are not searched."""
-    if len(names) > NARROW or len(rows) < 12:
+    """Whole numbers that were handed out, not measured."""
+    if not names or len(rows) < 12:
         return
     values = table.numbers(rows, table.columns(names), missing)
     few_are_large = (np.fmax.reduce(values) >= 1e5).sum() <= max(3, len(names) / 10)
