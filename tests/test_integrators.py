@@ -165,7 +165,9 @@ def test_block_pls_keeps_just_the_planted_features():
     model = build("block_pls", keep=5, components=1).fit(
         joined(s, a=s.planted(y, 80, 5, 1.2), b=s.planted(y, 40, 5, 1.2)), y
     )
-    assert [np.flatnonzero(weights).tolist() for weights in model.fitted_.method.entry_] == [[0, 1, 2, 3, 4]] * 2
+    assert [np.flatnonzero(weights).tolist() for weights in model.fitted_.method.entry_] == [
+        [0, 1, 2, 3, 4]
+    ] * 2
 
 
 def test_two_tower_retrieves_a_held_out_sample_s_partner():
