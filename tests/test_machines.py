@@ -14,7 +14,8 @@ import pytest
 from fusebench.data.memory import free_to_share
 from fusebench.errors import RunError
 from fusebench.pipeline import execution
-from fusebench.run.processes import Process, Processes
+from fusebench.run.process import Process
+from fusebench.run.processes import Processes
 from support import cli, cohort, run
 
 MB = 1_000_000
@@ -66,7 +67,7 @@ def test_memory_that_runs_out_in_the_thread_that_drives_the_workers_ends_the_run
 
 
 def test_a_worker_outlives_a_memory_error_and_is_replaced_when_it_dies():
-    with closing(Process("0")) as process:
+    with closing(Process()) as process:
         first = process.call(os.getpid).result()
         assert isinstance(process.call(partial(bytearray, 2**60)).exception(), MemoryError)
         assert process.call(os.getpid).result() == first

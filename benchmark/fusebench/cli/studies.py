@@ -81,7 +81,7 @@ def check(study: str) -> None:
             from fusebench.run.methods import resolve
 
             methods = resolve(loaded)
-        cohort, data = load_cohort(loaded)
+        cohort, data = load_cohort(loaded, unlabelled=bool(methods and methods.use_unlabelled))
         if methods:
             methods.for_kinds({target.kind for target in cohort.targets})
         Terminal().data(loaded, data)

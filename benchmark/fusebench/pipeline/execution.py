@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from os.path import expanduser
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -61,7 +63,7 @@ class Execution:
         options, workers = resources.options, resources.workers
         self._keeps = options.track or options.out is not None
         methods = with_devices(resolve(study), workers.device if workers else usable_device)
-        cohort, self.data = load_cohort(study)
+        cohort, self.data = load_cohort(study, unlabelled=methods.use_unlabelled)
         self.plan = make_plan(study, cohort, methods, save=self._keeps)
         for problem in self.plan.problems:
             for pair in study.coupling:
@@ -92,6 +94,7 @@ class Execution:
     def start(self) -> None:
         """Give the fitting to the workers, if there are any: they take it up once they are free."""
         store, workers = self.resources.store, self.resources.workers
+        self._started = time.time()
         place: AbstractContextManager[Path | str] = (
             store.scratch() if store else TemporaryDirectory()
         )
@@ -115,7 +118,9 @@ class Execution:
         try:
             with ExitStack() as stack:
                 if self.resources.options.track:
-                    session = stack.enter_context(Session(self.study, targets, self.identity))
+                    session = stack.enter_context(
+                        Session(self.study, targets, self.identity, self._started)
+                    )
                 stack.enter_context(threadpool_limits(1))  # more would change how sums round
                 finished = self._conclude(session)
         except RunError as error:
@@ -161,6 +166,8 @@ class Execution:
     def _fitted(self) -> TaskResults:
         if self._fitting is None:
             return self.schedule.run([Here(self.plan)])
+        if self._keeps:  # this thread is idle now, and would do it with the workers idle later
+            import_module("fusebench.report.page")
         while not self._fitting.done():  # a wait without end could miss a signal
             wait([self._fitting], PATIENCE)
         return self._fitting.result()

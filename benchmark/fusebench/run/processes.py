@@ -3,132 +3,68 @@
 from __future__ import annotations
 
 import gc
-import multiprocessing
 import os
-import pickle
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing.connection import Connection
+from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
 
 import joblib
-from joblib.externals.loky.backend import get_context
 
 from fusebench.core.devices import usable_device
-from fusebench.errors import RunError
 from fusebench.run.executors import Executor, Parcel, forget, perform, settle_in
 from fusebench.run.plan import Plan
-from fusebench.run.startup import ONE_THREAD, serve
+from fusebench.run.process import Process
+from fusebench.run.startup import ONE_THREAD
 from fusebench.run.tasks import Failure, Task, TaskResult
 
 
-class Process:
-    """A worker process, started when first needed and again if it dies."""
-
-    def __init__(self, gpu: str) -> None:
-        self._environment = ONE_THREAD | {"CUDA_VISIBLE_DEVICES": gpu}
-        self._talker = ThreadPoolExecutor(1)
-        self._starting = threading.Lock()
-        self._closed = False
-        self._child: Any = None
-        self._pipe: Connection | None = None
-        self._holds: Parcel | None = None
-
-    def start(self, fork: bool = False) -> Connection:
-        with self._starting:
-            if self._closed:
-                raise RunError("The run was stopped.")
-            self._pipe, theirs = multiprocessing.Pipe()
-            arguments = os.getpid(), theirs, self._environment
-            if fork:
-                child = multiprocessing.get_context("fork").Process(target=serve, args=arguments)
-            else:  # unlike multiprocessing's spawn, loky's does not run the user's script again
-                child = get_context("loky").Process(
-                    target=serve, args=arguments, env=self._environment
-                )
-            child.start()
-            self._child = child
-            theirs.close()
-            return self._pipe
-
-    def call(self, function: Callable[[], Any]) -> Future[Any]:
-        return self._talker.submit(self._ask, function)
-
-    def perform(
-        self, parcel: Parcel, data: Path, task: Task, members: dict[Task, bytes]
-    ) -> Future[TaskResult | Failure]:
-        def settle_and_perform() -> Any:
-            if self._holds is not parcel:
-                self._ask(partial(_settle_in, parcel, data))
-                self._holds = parcel
-            return self._ask(partial(perform, parcel.run, task, members))
-
-        return self._talker.submit(settle_and_perform)
-
-    def release(self, parcel: Parcel) -> None:
-        """Have it let go of that plan's data."""
-        if self._holds is parcel and not self._closed:
-            self.call(partial(forget, parcel.run))
-
-    def _ask(self, function: Callable[[], Any]) -> Any:
-        try:
-            pipe = self._pipe or self.start()
-            pipe.send_bytes(pickle.dumps(function, pickle.HIGHEST_PROTOCOL))
-            value, error = pickle.loads(pipe.recv_bytes())
-        except BaseException:  # it died, or this side ran out of memory in mid-message
-            self._kill()
-            self._pipe = self._holds = None
-            raise
-        if error:
-            raise error
-        return value
-
-    def _kill(self) -> None:
-        with self._starting:
-            if self._child and self._child.is_alive():
-                os.kill(self._child.pid, 9)
-                self._child.join()
-
-    def close(self) -> None:
-        self._closed = True
-        self._kill()
-        self._talker.shutdown(wait=False, cancel_futures=True)
-
-
-def _settle_in(parcel: Parcel, data: Path) -> None:
-    settle_in(parcel, joblib.load(data, mmap_mode="r"))
-    gc.freeze()
-
-
 class Serving:
-    """A process as the executor of one plan."""
+    """A process as the executor of one plan, whose problems are in the file `data`."""
 
     def __init__(self, process: Process, parcel: Parcel, data: Path) -> None:
-        self.process, self.parcel, self.data = process, parcel, data
+        self._process, self._run = process, parcel.run
+        self._settle_in = partial(_settle_in, parcel, data)
+        self._last: Future[TaskResult | Failure] | None = None
 
     def submit(self, task: Task, members: dict[Task, bytes]) -> Future[TaskResult | Failure]:
-        return self.process.perform(self.parcel, self.data, task, members)
+        call: Callable[[], TaskResult | Failure] = partial(perform, self._run, task, members)
+        if self._last is None or self._last.exception():  # the process may be a new one
+            call = partial(self._settle_in, then=call)
+        self._last = self._process.call(call)
+        return self._last
+
+    def release(self) -> None:
+        """Have the process let go of the plan's data."""
+        if self._last:
+            with suppress(RuntimeError):  # it is closed already
+                self._process.call(partial(forget, self._run))
+
+
+def _settle_in(
+    parcel: Parcel, data: Path, then: Callable[[], TaskResult | Failure]
+) -> TaskResult | Failure:
+    settle_in(parcel, joblib.load(data, mmap_mode="r"))
+    gc.freeze()
+    return then()
 
 
 class Processes:
     def __init__(self, count: int) -> None:
-        gpus = visible_gpus()
-        self._processes = [Process(gpus[number % len(gpus)]) for number in range(count)]
+        self._processes = [
+            Process(ONE_THREAD | {"CUDA_VISIBLE_DEVICES": gpu})
+            for gpu in islice(cycle(visible_gpus()), count)
+        ]
         self._devices: dict[str, str] = {}
 
     def fork(self) -> None:
-        """Start them now as copies of this process, which spares each the seconds of its imports.
-
-        This is safe only on Linux, and in a process that has so far run no thread, OpenMP or CUDA.
-        """
+        """Start them now, where `Process.fork` is safe."""
         gc.freeze()
         for process in self._processes:
-            process.start(fork=True)
+            process.fork()
 
     def device(self, asked: str) -> str:
         torch = sys.modules.get("torch")
@@ -148,11 +84,12 @@ class Processes:
         joblib.dump(plan.problems, data)
         # The driver too reads the one copy that the workers map.
         plan.problems[:] = joblib.load(data, mmap_mode="r")
+        executors = [Serving(process, parcel, data) for process in self._processes[:most]]
         try:
-            yield [Serving(process, parcel, data) for process in self._processes[:most]]
+            yield executors
         finally:
-            for process in self._processes:
-                process.release(parcel)
+            for executor in executors:
+                executor.release()
 
     def close(self) -> None:
         for process in self._processes:

@@ -10,6 +10,8 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 
 ONE_THREAD = dict.fromkeys(
@@ -38,11 +40,14 @@ def take_over_process() -> bool:
     return sys.platform == "linux"
 
 
-def serve(driver: int, pipe: Connection, environment: dict[str, str]) -> None:
-    """A worker process: it answers each pickled call with its value, or with its exception."""
+def serve(
+    driver: int, pipe: Connection, environment: dict[str, str], first: Callable[[], object] | None
+) -> None:
+    """The far side of a `Process`: it answers each pickled call with its value, or with its exception."""
     os.environ.update(environment)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops its workers itself
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # A terminal or SLURM signals every process of a job. The driver stops this one in good order.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *_: None)  # unlike SIG_IGN, children do not inherit it
     threading.Thread(target=_follow, args=[driver], daemon=True).start()
     collect_garbage_rarely()
     if platform.libc_ver()[0] == "glibc":
@@ -50,6 +55,9 @@ def serve(driver: int, pipe: Connection, environment: dict[str, str]) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 2**21)
         libc.mallopt(M_TRIM_THRESHOLD, 2**23)
+    if first:
+        with suppress(Exception):
+            first()
     try:
         while True:
             pipe.send_bytes(_answer(pipe.recv_bytes()))
