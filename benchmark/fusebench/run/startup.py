@@ -43,11 +43,10 @@ def take_over_process() -> bool:
 def serve(
     driver: int, pipe: Connection, environment: dict[str, str], first: Callable[[], object] | None
 ) -> None:
-    """The far side of a `Process`: it answers each pickled call with its value, or with its exception."""
+    """The far side of a `Process`: it answers each pickled call with its value or exception."""
     os.environ.update(environment)
-    # A terminal or SLURM signals every process of a job. The driver stops this one in good order.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: None)  # unlike SIG_IGN, children do not inherit it
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the driver stops this process itself
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_follow, args=[driver], daemon=True).start()
     collect_garbage_rarely()
     if platform.libc_ver()[0] == "glibc":
