@@ -18,7 +18,7 @@ def test_groups_take_away_the_score_that_repeated_samples_give():
     subjects, s, row = Simulator(50, 1), Simulator(200), np.arange(200) // 4
     modalities = {m: subjects.noise(80)[row] + 0.2 * s.noise(80) for m in "ab"}
     study = s.study(modalities, y=subjects.labels()[row], subject=row) | QUICK
-    assert scores(run(study))["stacking"] > 0.95
+    assert scores(run(study | {"groups": "none"}))["stacking"] > 0.95
     grouped = run(study | {"groups": "subject"})
     assert scores(grouped)["stacking"] < 0.68
     # Inner splits that divided a subject would make the base models look excellent.

@@ -31,7 +31,7 @@ def chance(evaluation: Evaluation) -> Chance | None:
     if not evaluation.permuted or evaluation.primary not in evaluation.records:
         return None
     problem, seed = evaluation.problem, evaluation.plan.protocol.seed
-    scorer = evaluation.scorer_for(evaluation.primary)
+    scorer = evaluation.scorer
     observed = scorer.score(evaluation.records[evaluation.primary].predictions[:1]).value
     null = np.array(
         [
@@ -107,5 +107,5 @@ def _cells(samples: Samples) -> Ints:
 def _components(samples: Samples, modality: str, train: Ints) -> Floats:
     """Every sample's scores on the principal components of the `train` rows."""
     prepared, own = Prepared(*Preparation.fit(samples[train], modality)), np.arange(len(train))
-    reader = View(prepared, own, own[:0], 0 * own).read("components").reader
+    reader = View(prepared, own, own[:0]).read("components").reader
     return reader(prepared.preparation.transform(samples), prepared.values)

@@ -10,7 +10,8 @@ import pandas as pd
 from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.scores import each_fold
 from fusebench.arrays import Bools
-from fusebench.run.plan import SUBSET, single
+from fusebench.run.methods import SUBSET
+from fusebench.run.plan import single
 from fusebench.stats.auroc import Auroc
 from fusebench.stats.delong import z_test
 from fusebench.stats.estimate import Estimate, Scorer
@@ -85,7 +86,7 @@ def _pairs(evaluation: Evaluation) -> Iterator[tuple[str, str, str]]:
 
 def _compare(evaluation: Evaluation, method: str, baseline: str, question: str) -> dict[str, Any]:
     pair = evaluation.records[method].predictions, evaluation.records[baseline].predictions
-    scorer = evaluation.gain_scorer(baseline)
+    scorer = evaluation.scorer_for(baseline)
     gain = gains(evaluation, [baseline])[baseline] if question == "verdict" else scorer.score(*pair)
     pooled = scorer.pooled().score(*pair)
     return {
@@ -156,7 +157,7 @@ def ablations(evaluation: Evaluation) -> pd.DataFrame:
     for label, name in (reduced | {"smallest subset": SUBSET}).items():
         if name in records:
             own = records[name].predictions
-            score = evaluation.scorer_for(name).score(own).value
+            score = scorer.score(own).value
             loss = describe(scorer.score(records[evaluation.primary].predictions, own), scorer)
             rows.append({"ablation": label, evaluation.presenter.metric: score, **loss})
     return pd.DataFrame(rows)

@@ -11,12 +11,11 @@ import numpy as np
 
 from fusebench.analysis.presenters import Forecast, Presenter, presenter_of
 from fusebench.arrays import Bools, Floats, Ints
-from fusebench.run.plan import CONFOUNDS, CONFOUNDS_ONLY, Plan, Problem, single
+from fusebench.run.methods import CONFOUNDS, CONFOUNDS_ONLY, REFERENCE
+from fusebench.run.plan import Plan, Problem, single
 from fusebench.run.tasks import Failure, Place, Task, TaskResult
 from fusebench.stats.estimate import Scorer
 from fusebench.stats.strata import pattern_codes, rare_patterns, strata
-
-REFERENCE = "reference"
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +110,6 @@ class Evaluation:
         tested = self.present[self._held_out].any(axis=0)
         return tuple(np.array(self.plan.modalities, object)[~tested])
 
-    @property
-    def reference(self) -> tuple[str, ...]:
-        return tuple(getattr(self.plan, "reference", ()))
-
     @cached_property
     def singles(self) -> list[str]:
         """The baselines of the modalities that are tested: all of them, or none if one failed."""
@@ -125,15 +120,15 @@ class Evaluation:
     @property
     def baselines(self) -> list[str]:
         """What fusion must beat. Empty if a method that the verdict rests on failed."""
-        return self._if_complete([REFERENCE]) if self.reference else self.singles
+        return self._if_complete([REFERENCE]) if self.plan.reference else self.singles
 
     @cached_property
     def puts_fusion_to_the_test(self) -> bool:
         """Whether some held-out sample has more than the baseline would give it."""
         present = self.present[self._held_out]
-        if not self.reference:
+        if not self.plan.reference:
             return bool((present.sum(axis=1) > 1).any())
-        known = np.isin(self.plan.modalities, self.reference)
+        known = np.isin(self.plan.modalities, self.plan.reference)
         return bool((present[:, known].any(axis=1) & present[:, ~known].any(axis=1)).any())
 
     @cached_property
@@ -142,36 +137,19 @@ class Evaluation:
         confounds = self.records.get(CONFOUNDS_ONLY)
         if confounds is None:
             return self._unadjusted
-        return self._scorer(self.presenter.folds, confounds.predictions)
+        return self._scorer(confounds.predictions)
 
     def scorer_for(self, method: str) -> Scorer:
         """`confounds_only` defines the confounds' strata, so it cannot be judged within them."""
-        if self.across_folds:
-            return self._across_folds
         return self._unadjusted if method == CONFOUNDS_ONLY else self.scorer
-
-    def gain_scorer(self, baseline: str) -> Scorer:
-        """As `scorer_for`, but never across folds: there a fold's intercept passes for a gain."""
-        return self._unadjusted if baseline == CONFOUNDS_ONLY else self.scorer
-
-    @cached_property
-    def across_folds(self) -> bool:
-        """Whether no fold holds a comparable pair, as when one sample is left out at a time."""
-        folds = self.presenter.folds
-        within = self.presenter.scorer(strata(folds, 0 * self.patterns, self.presenter.width))
-        anything = np.where(folds[:, :, None] >= 0, np.zeros(within.strata.shape), np.nan)
-        return not within.score(anything).pairs
 
     @cached_property
     def _unadjusted(self) -> Scorer:
-        return self._scorer(self.presenter.folds, None)
+        return self._scorer(None)
 
-    @cached_property
-    def _across_folds(self) -> Scorer:
-        return self._scorer(np.minimum(self.presenter.folds, 0), None)
-
-    def _scorer(self, folds: Ints, confounded: Floats | None) -> Scorer:
-        layers = strata(folds, self.patterns, self.presenter.width, confounded, self._foreseen)
+    def _scorer(self, confounded: Floats | None) -> Scorer:
+        folds, width = self.presenter.folds, self.presenter.width
+        layers = strata(folds, self.patterns, width, confounded, self._foreseen)
         return self.presenter.scorer(layers, confounded is not None or bool(self.patterns.any()))
 
     @cached_property

@@ -14,7 +14,7 @@ from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.presenters.presenter import interval
 from fusebench.analysis.presenters.survival import SurvivalPresenter
 from fusebench.analysis.summary import Chance, Information, Rival, Subgroup, Subset, Summary
-from fusebench.run.plan import SUBSET
+from fusebench.run.methods import SUBSET
 from fusebench.stats.verdict import LEVEL, Verdict, beats_chance, hardest
 from fusebench.study.schema import Study
 
@@ -54,7 +54,7 @@ def summarise(
         pattern_p_value=checks.pattern_p_value(evaluation),
         chance=chance,
         coupling=checks.coupling(problem, study.coupling, plan.protocol.seed),
-        skipped=dict(getattr(plan.methods, "skipped", {})),
+        skipped=dict(plan.methods.skipped),
         failures={name: failure.message for name, failure in evaluation.failures.items()},
     )
 
@@ -67,7 +67,7 @@ def _cohort(evaluation: Evaluation) -> Fields:
         "kind": target.kind,
         "metric": presenter.metric,
         "modalities": evaluation.plan.modalities,
-        "reference": evaluation.reference,
+        "reference": evaluation.plan.reference,
         "untested": evaluation.untested,
         "n_samples": len(problem.y),
         "n_groups": None if problem.groups is None else len(np.unique(problem.groups)),
@@ -88,7 +88,7 @@ def _performance(evaluation: Evaluation, chance: Chance | None) -> Fields:
     """How well the primary predicts. Permutations, if there are enough, decide on chance."""
     if evaluation.primary not in evaluation.records:
         return {}
-    scorer = evaluation.scorer_for(evaluation.primary)
+    scorer = evaluation.scorer
     predictions = evaluation.records[evaluation.primary].predictions
     score = scorer.score(predictions)
     low, high = interval(evaluation.presenter.metric, score)
@@ -101,7 +101,6 @@ def _performance(evaluation: Evaluation, chance: Chance | None) -> Fields:
         "score_high": high,
         "pooled_score": scorer.pooled().score(predictions).value,
         "better_than_chance": better,
-        "across_folds": evaluation.across_folds,
     }
 
 
@@ -112,7 +111,7 @@ def _verdict(evaluation: Evaluation, verdict: Verdict | None, predicts: bool | N
     low, high = comparisons.within_range(verdict.interval, evaluation.scorer)
     pair = (evaluation.records[name].predictions for name in (evaluation.primary, verdict.baseline))
     best_single: str | None = verdict.baseline
-    if evaluation.reference:
+    if evaluation.plan.reference:
         singles = comparisons.gains(evaluation, evaluation.singles)
         best_single = hardest(singles) if singles else None
     return {
@@ -152,7 +151,7 @@ def _standing(evaluation: Evaluation, board: pd.DataFrame, compared: pd.DataFram
 
 def _advice(evaluation: Evaluation, escalate: bool) -> Fields:
     integrators = evaluation.plan.methods.integrators
-    steps = {name: getattr(own, "step_up", None) or 0 for name, own in integrators.items()}
+    steps = {name: own.step_up or 0 for name, own in integrators.items()}
     reached = max(steps.values(), default=0)
     return {
         "escalate": escalate,

@@ -12,6 +12,7 @@ from fusebench.analysis import comparisons, diagnostics, features, scores, wordi
 from fusebench.analysis.characteristics import characteristics
 from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.findings import summarise
+from fusebench.analysis.information import information
 from fusebench.analysis.summary import Summary
 from fusebench.reading import DataSummary
 from fusebench.run.plan import Plan
@@ -146,13 +147,13 @@ def _tables(
     """Those of `Result`. Curves are of the primary, and of the baseline that it is judged by."""
     drawn = [evaluation.primary, verdict.baseline] if verdict else [evaluation.primary]
     forecasts = {m: evaluation.records[m].forecast for m in drawn if m in evaluation.records}
-    curves = evaluation.presenter.curves(forecasts, evaluation.scorer_for(evaluation.primary))
+    curves = evaluation.presenter.curves(forecasts, evaluation.scorer)
     stability = comparisons.stability(evaluation, verdict.baseline) if verdict else pd.DataFrame()
     return {
         "predictions": scores.predictions(evaluation),
         "leaderboard": scores.leaderboard(evaluation),
         "comparisons": comparisons.comparisons(evaluation, others),
-        "information": pd.DataFrame(),
+        "information": information(evaluation),
         "features": features.ranking(evaluation),
         "panel": features.panels(evaluation),
         "modality_shares": features.shares(evaluation),

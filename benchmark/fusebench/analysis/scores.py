@@ -47,7 +47,7 @@ def leaderboard(evaluation: Evaluation) -> pd.DataFrame:
         scores = evaluation.presenter.scores(record.forecast, evaluation.scorer_for(method))
         beside = np.nan
         if primary and record.role == "baseline":
-            gain = evaluation.gain_scorer(method).score(primary.predictions, record.predictions)
+            gain = evaluation.scorer_for(method).score(primary.predictions, record.predictions)
             beside = scores[metric] + gain.value
         extra = {f"primary_{metric}": beside, "seconds": _seconds(evaluation, method)}
         rows.append({"method": method, **scores, **extra, "role": record.role})

@@ -101,7 +101,6 @@ class Summary:
     score_high: float = nan
     pooled_score: float = nan
     better_than_chance: bool | None = None
-    across_folds: bool = False
 
     verdict: Conclusion | None = None
     reference: tuple[str, ...] = ()

@@ -201,11 +201,6 @@ def _certainty(s: Summary) -> Iterator[str]:
 
 
 def _comparability(s: Summary) -> Iterator[str]:
-    if s.across_folds:
-        yield (
-            "No fold holds two samples to compare, so scores compare across folds, which tends to "
-            "understate them. Use fewer folds to get a verdict."
-        )
     if abs(s.pooled_score - s.score) > 0.03:
         yield (
             f"Pooling all samples would give {_title(s)} {number(s.pooled_score)}. The scores here "

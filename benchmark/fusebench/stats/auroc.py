@@ -95,8 +95,3 @@ class Auroc(Scorer):
 
     def _sides(self) -> Ints:
         return self.y
-
-    auroc = Scorer.score
-
-
-independent = Auroc.independent

@@ -31,6 +31,11 @@ class Estimate:
     """The comparable pairs of samples that it rests on, in one repeat and for one class."""
 
     @property
+    def z(self) -> float:
+        """The value in standard errors. With no spread to judge by, it is 0."""
+        return self.value / self.error if NEGLIGIBLE < self.error < np.inf else 0.0
+
+    @property
     def p_value(self) -> float:
         """One-sided, for a value above zero. With no spread to judge by, it is 1."""
         if not NEGLIGIBLE < self.error < np.inf:
