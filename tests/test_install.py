@@ -4,6 +4,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from importlib.metadata import distributions
 from pathlib import Path
 
 from support import ROOT, cohort, write
@@ -32,7 +33,8 @@ def output(*command, **options):
     return subprocess.check_output(list(map(str, command)), text=True, **options)
 
 
-def test_the_wheel_and_a_plugin_package_run_in_an_empty_folder(tmp_path):
+def test_the_wheel_and_a_plugin_package_run_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     Path("plugin/ballot").mkdir(parents=True)
     Path("plugin/ballot/__init__.py").write_text(PLUGIN)
     Path("plugin/pyproject.toml").write_text(PROJECT)
@@ -75,7 +77,14 @@ def test_the_wheel_and_a_plugin_package_run_in_an_empty_folder(tmp_path):
         word in listed
         for word in ("open_ballot", "Everyone has a say", "token_fusion", "brca", "neuro")
     )
-    assert "769" in output(fusebench, "check", "brca", cwd=empty)
+    assert "767" in output(fusebench, "check", "brca_survival", cwd=empty)
+    installed = next(Path("env").glob("lib/*/site-packages"))
+    for file in (ROOT / "studies").glob("*/study.yaml"):
+        names = {path.name for path in file.parent.iterdir()}
+        copy = installed / "fusebench/studies" / file.parent.name
+        assert names == {path.name for path in copy.iterdir()}
+    [wheel] = distributions(name="fusebench", path=[str(installed)])
+    assert all("extra ==" in need for need in wheel.requires if "xgboost" in need)
     study = write(cohort(integrators=["open_ballot"]), "data")
     output(fusebench, "run", study, "--jobs", 2, "--out", "out", cwd=empty)
     assert "open_ballot" in (empty / "out/study/y/report.html").read_text()

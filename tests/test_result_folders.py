@@ -109,7 +109,7 @@ def test_a_kill_at_any_step_of_the_swap_leaves_the_old_or_the_new(renames, monke
         put(f"{version}/a.csv", version)
         put(f"{version}/figures/b.svg", version)
     swap = folders.FolderSwap(Path("results"))
-    swap.stage(Path("old"))
+    swap.stage(Path("old"), "study")
     swap.swap()
     put("results/figures/mine.svg")
     rename, allowed = Path.rename, iter(range(renames))
@@ -121,7 +121,7 @@ def test_a_kill_at_any_step_of_the_swap_leaves_the_old_or_the_new(renames, monke
 
     if (child := os.fork()) == 0:
         monkeypatch.setattr(Path, "rename", dying)
-        swap.stage(Path("new"))
+        swap.stage(Path("new"), "study")
         swap.swap()
         swap.tidy()
         os._exit(0)
@@ -143,6 +143,15 @@ def test_files_are_replaced_together_or_not_at_all_and_never_an_input():
     second.symlink_to(first)
     with pytest.raises(InputError, match=r"the input a.csv"), replacing([second], [first]):
         pass
+
+
+def test_one_kind_of_work_never_replaces_the_results_of_another():
+    folders.replace_files(Path("out"), {"a.csv": b"1", "b.csv": b"2"}, job="study")
+    before = contents("out")
+    with pytest.raises(InputError, match="results of another kind"):
+        folders.replace_files(Path("out"), {"a.csv": b"3"}, job="validation")
+    folders.replace_files(Path("out"), {}, job="validation")
+    assert contents("out") == before
 
 
 def test_two_studies_of_one_name_share_neither_folder_nor_experiment(caplog):

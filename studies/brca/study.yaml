@@ -12,4 +12,4 @@ modalities:
   methylation: methylation.csv.gz
   mirna: mirna.csv.gz
   clinical: clinical.csv
-learners: [logistic, ridge, svm, knn, random_forest, xgboost, lightgbm]
+learners: [logistic, ridge, svm, knn, random_forest, lightgbm]

@@ -4,10 +4,13 @@ Each has a manifest: the files that fusebench wrote there, with their digests. O
 deleted, and only while they are unchanged. One that was edited since is moved to `kept/`.
 """
 
+from __future__ import annotations
+
 import json
 import logging
 import shutil
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from hashlib import file_digest
 from itertools import chain, count
 from os.path import lexists
@@ -19,57 +22,77 @@ from fusebench.errors import InputError, some
 MANIFEST = ".fusebench-files.json"
 KEPT = "kept"
 
-Manifest = dict[str, str]
-"""For each file's path within the folder, the digest of what was written."""
+Digests = dict[str, str]
+"""For each file's path within a folder, the digest of what was written."""
 
 
-def read_manifest(folder: Path) -> Manifest:
-    try:
-        return dict(json.loads((folder / MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return {}
+@dataclass(frozen=True)
+class Manifest:
+    job: str = ""
+    """The kind of work that wrote the files. No other kind replaces them."""
+    files: Digests = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> Manifest:
+        """Empty where there is none, or it is damaged."""
+        try:
+            return cls(**json.loads((folder / MANIFEST).read_bytes()))
+        except (FileNotFoundError, TypeError, ValueError):
+            return cls()
+
+    def write(self, file: Path) -> None:
+        file.write_text(json.dumps(asdict(self), indent=1))
 
 
-def adopt(folder: Path, files: Iterable[Path]) -> None:
+def adopt(folder: Path, files: Iterable[Path], job: str) -> None:
     """List files that an earlier version wrote. They may have been edited, so they will be kept."""
     unknown = {file.relative_to(folder).as_posix(): "" for file in files}
     with replacing([folder / MANIFEST]) as (draft,):
-        draft.write_text(json.dumps(unknown))
+        Manifest(job, unknown).write(draft)
 
 
-def check_free(folder: Path, names: Collection[str], inputs: Collection[Path] = ()) -> None:
-    """Raise `InputError` unless each of these files is absent, or fusebench's own and no input."""
+def check_free(
+    folder: Path, names: Collection[str], inputs: Collection[Path] = (), job: str = ""
+) -> None:
+    """Raise `InputError` unless each of these files is absent, or this job's own and no input."""
+    remedy = "Choose another folder for the results."
     if lexists(folder) and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Choose another place for the results.")
+        raise InputError(f"{folder} is not a folder. {remedy}")
     refuse_inputs([folder / name for name in names], inputs)
-    written = read_manifest(folder)
-    if foreign := [name for name in names if lexists(folder / name) and name not in written]:
+    written = Manifest.read(folder)
+    if names and written.files and written.job != job:
+        raise InputError(f"{folder} holds results of another kind: {some(written.files)}. {remedy}")
+    if foreign := [name for name in names if lexists(folder / name) and name not in written.files]:
         raise InputError(
             f"{folder} holds {some(foreign)}, which fusebench did not write and will not replace. "
-            "Choose another folder for the results."
+            f"{remedy}"
         )
 
 
-def replace_files(folder: Path, files: Mapping[str, bytes], inputs: Collection[Path] = ()) -> None:
-    """Make `files` all that fusebench has directly in `folder`, or else change nothing.
+def replace_files(
+    folder: Path, files: Mapping[str, bytes], inputs: Collection[Path] = (), job: str = ""
+) -> None:
+    """Make `files` all that this job has directly in `folder`, or else change nothing.
 
-    With no `files`, it removes what it wrote there before.
+    With no `files`, it removes what the job wrote there before.
     """
-    check_free(folder, files, inputs)
-    before = read_manifest(folder)
-    if not files and not before:
+    check_free(folder, files, inputs, job)
+    before = Manifest.read(folder)
+    if not files and (not before.files or before.job != job):
         return
+    own = [file for file in folder.glob("*") if file.name in before.files]
+    refuse_inputs(own, inputs)
     with replacing([folder / name for name in (MANIFEST, *files)], inputs) as (manifest, *drafts):
         for draft, content in zip(drafts, files.values(), strict=True):
             draft.write_bytes(content)
-        manifest.write_text(json.dumps(dict(zip(files, map(_digest, drafts), strict=True))))
-        for file in list(folder.iterdir()):
-            if file.name in before and not _is_unchanged(file, before[file.name]):
-                _keep({Path(file.name): file}, folder)
-            elif file.name in before and file.name not in files:
-                file.unlink()
+        Manifest(job, dict(zip(files, map(_digest, drafts), strict=True))).write(manifest)
+        edited = [file for file in own if not _is_unchanged(file, before.files[file.name])]
+        _keep({Path(file.name): file for file in edited}, folder)
+        for file in own:
+            if file.name not in files:
+                file.unlink(missing_ok=True)
     if not files:
-        (folder / MANIFEST).unlink()
+        (folder / MANIFEST).unlink(missing_ok=True)
 
 
 class FolderSwap:
@@ -83,19 +106,19 @@ class FolderSwap:
         self._new = self.folder.with_name(f".{self.folder.name}.fusebench-new")
         self._old = self.folder.with_name(f".{self.folder.name}.fusebench-old")
 
-    def stage(self, source: Path) -> None:
+    def stage(self, source: Path, job: str) -> None:
         """Copy the new results to the folder's side, and so onto its disk."""
         self.tidy()
         self._new.mkdir(parents=True)
         if self.folder.exists():
             shutil.copymode(self.folder, self._new)  # the user may have closed it to others
-        manifest = {}
+        digests = {}
         for file in sorted(path for path in source.rglob("*") if path.is_file()):
             name = file.relative_to(source)
             (self._new / name).parent.mkdir(parents=True, exist_ok=True)
             flush(shutil.copyfile(file, self._new / name))
-            manifest[name.as_posix()] = _digest(file)
-        (self._new / MANIFEST).write_text(json.dumps(manifest, indent=0))
+            digests[name.as_posix()] = _digest(file)
+        Manifest(job, digests).write(self._new / MANIFEST)
         flush(self._new / MANIFEST)
 
     def swap(self) -> None:
@@ -110,7 +133,7 @@ class FolderSwap:
         shutil.rmtree(self._new, ignore_errors=True)
         if not self._old.exists():
             return
-        written = read_manifest(self._old)
+        written = Manifest.read(self._old).files
         displaced = {}
         for name in self._move_back(Path(), written):
             file = self._old / name
@@ -121,7 +144,7 @@ class FolderSwap:
         _keep(displaced, self.folder)
         shutil.rmtree(self._old)
 
-    def _move_back(self, within: Path, written: Manifest) -> list[Path]:
+    def _move_back(self, within: Path, written: Digests) -> list[Path]:
         """Return the user's files to their places. Gives the rest: listed, or with no place."""
         rest = []
         for entry in list((self._old / within).iterdir()):

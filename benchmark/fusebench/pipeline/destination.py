@@ -23,6 +23,8 @@ RECORD = ".fusebench-study.json"
 LOCK = ".fusebench.lock"
 JOINT_FILES = ("index.html", "leaderboard.csv", "scores.csv")
 """What a run of several studies writes beside their folders."""
+STUDY, LEADERBOARD = "study", "leaderboard"
+"""The jobs that write there."""
 FIGURES_OF_0_1 = (
     "ablations confusion curves embedding-* features folds gains losses modalities scaling tuning "
     "weights"
@@ -66,10 +68,11 @@ class Destination:
                     )
         if not (self.folder / RECORD).exists():
             _adopt_results_of_0_1(self.folder)
-        folders.check_free(self.folder, [OVERVIEW] if len(self.targets) > 1 else [], self.inputs)
+        pages = [OVERVIEW] if len(self.targets) > 1 else []
+        folders.check_free(self.folder, pages, self.inputs, STUDY)
         for target in self.targets:
             folders.FolderSwap(target).tidy()  # after a run that was killed
-            folders.check_free(target, file_names())
+            folders.check_free(target, file_names(), job=STUDY)
 
     def publish(self, source: Path) -> None:
         """Put the files of `source` in place of the earlier run's: all of them, or none."""
@@ -79,7 +82,7 @@ class Destination:
             try:
                 for name, swap in swaps.items():
                     at_last.callback(swap.tidy)
-                    swap.stage(source / name)
+                    swap.stage(source / name, STUDY)
             except OSError as error:
                 raise RunError(
                     f"The results could not be written to {self.folder}: {cause_of(error)}. "
@@ -87,19 +90,19 @@ class Destination:
                     "right, and run the study again."
                 ) from error
             # No page that sums the results up may outlive them.
-            folders.replace_files(self.folder, {})
+            folders.replace_files(self.folder, {}, job=STUDY)
             self._withdraw_leaderboard()
             for swap in swaps.values():
                 swap.swap()
             at_last.close()
-            folders.replace_files(self.folder, overview, self.inputs)
+            folders.replace_files(self.folder, overview, self.inputs, STUDY)
 
     def _withdraw_leaderboard(self) -> None:
         out, scores = self.folder.parent, JOINT_FILES[-1]
-        if scores in folders.read_manifest(out) and (out / scores).is_file():
+        if folders.Manifest.read(out).job == LEADERBOARD and (out / scores).is_file():
             tasks = (out / scores).read_text("utf-8", "replace").splitlines()
             if any(task.lstrip("\"'").startswith(f"{self.folder.name}/") for task in tasks):
-                folders.replace_files(out, {})
+                folders.replace_files(out, {}, job=LEADERBOARD)
 
 
 def _choose(out: Path, identity: Identity) -> Path:
@@ -135,8 +138,12 @@ def _adopt_results_of_0_1(folder: Path) -> None:
     patterns = [*file_names(), "embeddings/*/*.csv"]
     patterns += [f"figures/{name}.svg" for name in FIGURES_OF_0_1.split()]
     patterns += [f"{model}/{name}" for model in ("model", "models/*") for name in MODEL_OF_0_1]
-    targets = [target for target in _results_of_0_1(folder) if not folders.read_manifest(target)]
+    targets = [
+        target for target in _results_of_0_1(folder) if not folders.Manifest.read(target).files
+    ]
     for target in targets:
-        folders.adopt(target, (file for pattern in patterns for file in target.glob(pattern)))
+        folders.adopt(
+            target, (file for pattern in patterns for file in target.glob(pattern)), STUDY
+        )
     if targets and (folder / OVERVIEW).exists():
-        folders.adopt(folder, [folder / OVERVIEW])
+        folders.adopt(folder, [folder / OVERVIEW], STUDY)

@@ -87,7 +87,7 @@ class Execution:
         if file in {path.resolve() for path in bundled().values()}:  # wherever it is installed
             file, marks = None, marks | {f"bundled {study.name}"}
         elif not file and "name" in study.model_fields_set:  # named for its samples
-            marks.add(digest(problems[0].samples.ids)[:16])
+            marks.add(digest(study.name, problems[0].samples.ids)[:16])
         sizes = {problem.target.name: len(problem.y) for problem in problems}
         return Identity(study.name, file, frozenset(marks), sizes, frozenset(self.plan.modalities))
 

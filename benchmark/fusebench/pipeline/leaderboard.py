@@ -13,7 +13,7 @@ from fusebench.analysis import ranking
 from fusebench.analysis.ranking import Ranking
 from fusebench.data.files import file_name, write_table
 from fusebench.data.folders import replace_files
-from fusebench.pipeline.destination import JOINT_FILES
+from fusebench.pipeline.destination import JOINT_FILES, LEADERBOARD
 from fusebench.pipeline.execution import Finished
 from fusebench.pipeline.options import Options
 from fusebench.tracking.links import RunLink
@@ -56,7 +56,8 @@ def publish(
         write_table(joint.leaderboard, leaderboard)
         write_table(joint.scores, scores)
         if options.out:
-            replace_files(options.out, {file.name: file.read_bytes() for file in files}, inputs)
+            contents = {file.name: file.read_bytes() for file in files}
+            replace_files(options.out, contents, inputs, LEADERBOARD)
         if options.track:
             _log(Path(aside), joint, links, errors, list(studies))
 

@@ -15,7 +15,7 @@ from fusebench.analysis.result import Results
 from fusebench.data.folders import check_free
 from fusebench.errors import InputError, RunError
 from fusebench.pipeline import leaderboard
-from fusebench.pipeline.destination import JOINT_FILES
+from fusebench.pipeline.destination import JOINT_FILES, LEADERBOARD
 from fusebench.pipeline.execution import Execution, Finished, input_files, machine_faults
 from fusebench.pipeline.options import Options, Resources, open_resources
 from fusebench.pipeline.study import StudyLike, as_study
@@ -27,7 +27,6 @@ from fusebench.tracking.session import autolog_paused
 
 SMALL_DATA = 200_000_000
 """Bytes. Beside a study of up to this size, the next is read and fitted before it is written."""
-LEADERBOARD = "the leaderboard"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +86,7 @@ def run_several(studies: Sequence[StudyLike], add: Sequence[str], options: Optio
             loaded.append(with_integrators(as_study(given), additions))
     inputs = [file for study in loaded for file in input_files(study)]
     if options.out:
-        check_free(options.out, JOINT_FILES, inputs)
+        check_free(options.out, JOINT_FILES, inputs, LEADERBOARD)
     with machine_faults(), autolog_paused(), open_resources(options, loaded) as resources:
         finished = _named(_run_in_turn(loaded, resources, errors))
     joint = Ranking(pd.DataFrame(), pd.DataFrame(), [])
@@ -96,7 +95,7 @@ def run_several(studies: Sequence[StudyLike], add: Sequence[str], options: Optio
         resources.terminal.ranking(joint)
         messages = {study: message_of(error) for study, error in errors.items()}
         if options.out or options.track:
-            with errors.of(LEADERBOARD):
+            with errors.of("the leaderboard"):
                 leaderboard.publish(joint, finished, messages, options, inputs)
                 resources.terminal.where_ranking(options.out, options.track)
     errors |= {name: own.fault for name, own in finished.items() if own.fault}
@@ -117,7 +116,7 @@ class _Errors(dict[str, Exception]):
             with machine_faults():
                 yield
         except Exception as error:
-            self[study] = error
+            self[f"{study} ({len(self) + 1})" if study in self else study] = error
 
 
 def _run_in_turn(studies: list[Study], resources: Resources, errors: _Errors) -> list[Finished]:

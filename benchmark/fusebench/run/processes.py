@@ -15,6 +15,7 @@ from pathlib import Path
 import joblib
 
 from fusebench.core.devices import usable_device
+from fusebench.errors import RunError
 from fusebench.run.executors import Executor, Parcel, forget, perform, settle_in
 from fusebench.run.plan import Plan
 from fusebench.run.process import Process
@@ -73,7 +74,10 @@ class Processes:
         if asked not in self._devices:
             one_for_each_gpu = self._processes[: len(visible_gpus())]
             asking = [process.call(partial(usable_device, asked)) for process in one_for_each_gpu]
-            self._devices[asked] = common_device(answer.result() for answer in asking)
+            try:
+                self._devices[asked] = common_device([answer.result() for answer in asking])
+            except (EOFError, OSError) as error:
+                raise RunError("A worker died on trying the GPU. Set `device: cpu`.") from error
         return self._devices[asked]
 
     @contextmanager
