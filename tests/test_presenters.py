@@ -192,3 +192,21 @@ def test_a_fold_s_censoring_weights_come_from_its_training_rows():
     assert presenter._weights(np.array([3.0])).ravel().tolist() == pytest.approx(
         [0, 0, 1, 1, 1, 4 / 3, 2, 2]
     )
+
+
+def test_a_cohort_is_scored_no_further_than_the_model_was_trained():
+    target, x, _ = survival(np.random.default_rng(0), 200)
+    found = assessed(target, x, BaselineHazard(np.array([0, 0.3]), np.array([0, 0.3]), 0.3, x[:2]))
+    assert (found.presenter.until, found.presenter.horizon) == (0.3, 0.3)
+    assert found.predictions["survival_0.5"].isna().all()
+
+
+def test_a_frozen_baseline_is_compared_on_its_own_samples():
+    rng = np.random.default_rng(0)
+    target, x, readout = quantity(rng, 200)
+    has = np.arange(200) < 120
+    weak = np.where(has, x + rng.normal(size=200), np.nan)
+    models = {"fused": Frozen(x[:, None], readout), "weak": Frozen(weak[:, None], readout)}
+    found = assess(target, np.arange(200).astype(str), None, np.c_[has | True, has], models)
+    assert found.leaderboard.primary_r2[1] == pytest.approx(sk.r2_score(target.y[has], x[has]))
+    assert (found.comparisons.n.item(), found.comparisons.p_value.item() < 0.01) == (120, True)

@@ -81,7 +81,7 @@ def as_read(settings: Settings, kind: Kind) -> Cohort:
 def evaluate(row: Row, seed: int) -> Evaluation:
     scenario = SCENARIOS[row.scenario]
     simulator = Outcomes(row.n, derive(*row, seed), row.kind, scenario.censored, scenario.heavy)
-    settings = {"learners": LINEAR} | scenario.make(simulator) | scenario.settings
+    settings: Settings = {"learners": LINEAR} | scenario.make(simulator) | scenario.settings
     if scenario.adds != "information":  # this saves a third of the time, but would cost power
         settings["protocol"] = {"inner_folds": 3} | settings.get("protocol", {})
     study = make_study(**settings, integrators=["stacking"], explain=False, ablations=False)

@@ -58,7 +58,7 @@ def assess(
     known = target.known
     codes = None if groups is None else pd.factorize(groups[known])[0]
     folds = np.zeros((1, int(known.sum())), int)
-    presenter = presenter_of(target, codes, folds)
+    presenter = presenter_of(target, codes, folds).limited_to(next(iter(models.values())).readout)
     patterns = pattern_codes(present[known])
     # With no training rows to say what rare patterns predict, they are told apart by their size.
     patterns = np.where(
@@ -74,7 +74,10 @@ def assess(
     primary, *baselines = forecasts
 
     tables = {m: presenter.predictions(own, ids[known], ["new"]) for m, own in forecasts.items()}
-    board = [{"method": m, **presenter.scores(own, alike.pooled())} for m, own in forecasts.items()]
+    board = {m: presenter.scores(own, alike.pooled()) for m, own in forecasts.items()}
+    for name in baselines:
+        beside = alike.pooled().score(forecasts[primary].within(forecasts[name].made).values)
+        board[name][f"primary_{presenter.metric}"] = beside.value
     gains = [
         {"method": primary, "baseline": name}
         | describe(alike.score(forecasts[primary].values, forecasts[name].values), alike)
@@ -85,7 +88,7 @@ def assess(
     return Assessment(
         presenter,
         pd.concat(tables, names=["method"]).reset_index(level=0).reset_index(drop=True),
-        pd.DataFrame(board),
+        pd.DataFrame({"method": method, **scores} for method, scores in board.items()),
         presenter.with_aliases(compared),
         presenter.curves(forecasts, alike.pooled()),
     )

@@ -29,10 +29,10 @@ MOST = 4000
 """Of more samples, about this many are drawn. That bounds the cost, and leaves ample power."""
 RELATED = 0.04
 """The rest may be a score's source if it predicts this share of it, beyond the outcome's part."""
-TOO_FEW = "too few held-out samples have it and another modality"
+TOO_FEW = f"fewer than {FEWEST} independent, comparable samples have it and another modality"
 RESTATED = (
-    "the other modalities predict much of its signal, so what is left may be their information in "
-    "a form that is easier to learn"
+    "it seems to add to the model of the rest, but the rest predicts much of its signal, so it may "
+    "hold the same information in a form that is easier to learn"
 )
 
 
@@ -104,7 +104,7 @@ def _test(evaluation: Evaluation, name: str, features: Mapping[str, Features]) -
         return replace(untested, note=TOO_FEW)
     # The model without this modality missed signal that its own features hold. If those are also
     # this modality's source, it may have missed the remainder too, and the test could not tell.
-    missed = added.z > 0 and restated.p_value < (LEVEL if restated.z > added.z else LEVEL / 10)
+    missed = added.p_value < 2 * LEVEL and restated.p_value < LEVEL
     if missed and _share_beyond_outcome(rest, score, outcome, y) > RELATED:
         return replace(untested, note=RESTATED)
     return replace(untested, z=added.z, p_value=added.p_value)

@@ -155,11 +155,12 @@ def _information(s: Summary) -> Iterator[str]:
             text += "; the fused model does not turn that into a useful gain"
         yield f"{text}."
     if silent and s.better_than_chance is not False:
-        adds = "adds" if len(silent) == 1 else "each add"
-        yield f"There is no evidence that {listed(silent)} {adds} information to the rest."
+        any_of = "any one of " if len(silent) > 1 else ""
+        yield f"There is no evidence that {any_of}{listed(silent)} adds information to the rest."
     for note in dict.fromkeys(own.note for own in s.information if own.note):
-        names = listed([own.modality for own in s.information if own.note == note])
-        yield f"Whether information is added is not tested for {names}: {note}."
+        names = [own.modality for own in s.information if own.note == note]
+        each = "each of " if len(names) > 1 else ""
+        yield f"Whether {each}{listed(names)} adds information is left open: {note}."
 
 
 def _terms(s: Summary) -> Iterator[str]:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -92,6 +92,10 @@ class Presenter(ABC):
     @property
     def width(self) -> int:
         return max(len(self.target.classes), 1)
+
+    def limited_to(self, readout: Readout) -> Self:
+        """The same, scoring no further than a model with this readout can predict."""
+        return self
 
     def scorer(self, strata: Ints, levelled: bool = False) -> Scorer:
         return self.scorer_type(self.y, self.groups, strata, levelled)

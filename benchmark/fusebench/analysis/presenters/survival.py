@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from fusebench.analysis.presenters.presenter import (
     risk_curves,
 )
 from fusebench.arrays import Bools, Floats, Texts, survival_labels
+from fusebench.outcomes import Readout
 from fusebench.outcomes.survival import BaselineHazard
 from fusebench.stats.calibration import cox_slope, observed_over_expected
 from fusebench.stats.censoring import (
@@ -36,11 +38,19 @@ AUC_TIMES = np.linspace(0.1, 0.9, 9)
 """The quantiles of the event times at which the AUC is taken."""
 
 
+@dataclass(frozen=True, eq=False)
 class SurvivalPresenter(Presenter):
     metric = "c_index"
     title = "C-index"
     shown: ClassVar = {"uno_c": "Uno's C", "integrated_brier": "int. Brier"}
     scorer_type = Concordance
+
+    follow_up: float = np.inf
+    """The last time of which the models know anything."""
+
+    def limited_to(self, readout: Readout) -> Self:
+        assert isinstance(readout, BaselineHazard)
+        return replace(self, follow_up=min(self.follow_up, readout.follow_up))
 
     @cached_property
     def times(self) -> tuple[float, ...]:
@@ -50,7 +60,7 @@ class SurvivalPresenter(Presenter):
     @cached_property
     def until(self) -> float:
         """The time at which the scores that are weighted for censoring end."""
-        return scored_until(self.y)
+        return min(scored_until(self.y), self.follow_up)
 
     @cached_property
     def horizon(self) -> float:
