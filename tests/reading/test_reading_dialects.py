@@ -158,7 +158,9 @@ def test_olink_wide():
         ["LOD", 1, 1, 1],
         ["Missing Data freq.", "0%", "1%", "0%"],
     ]
-    pd.DataFrame(rows).to_excel("m.xlsx", header=False, index=False)
+    pd.DataFrame([(row + [None] * 6)[:6] for row in rows]).to_excel(
+        "m.xlsx", header=False, index=False
+    )
     assert_reads("m.xlsx")
 
 

@@ -113,6 +113,8 @@ def test_rows_that_agree_by_chance_are_not_tied():
     assert copy_numbers.duplicated().any()
     assert mutations.duplicated().any()
     assert load(genes=copy_numbers)[0].groups is None
+    segment = pd.DataFrame(np.repeat(rng.normal(size=(N, 1)).round(2), 8, axis=1), IDS)
+    assert load(genes=with_copy(segment.add_prefix("g")))[0].groups is None
     assert load(genes=mutations)[0].groups is None
 
 

@@ -10,6 +10,7 @@ from fusebench.arrays import Floats, Ints
 from fusebench.errors import InputError
 
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+_NUMBER = re.compile(NUMBER)
 MISSING = frozenset(
     {"", ".", "?", "--", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "null"}
     | {f"[not {word}]" for word in ("available", "applicable", "evaluated", "reported")}
@@ -25,7 +26,7 @@ Row = tuple[int, str]
 
 
 def is_number(text: str) -> bool:
-    return bool(re.fullmatch(NUMBER, text))
+    return bool(_NUMBER.fullmatch(text))
 
 
 def has_fractions(values: Floats) -> bool:
@@ -36,6 +37,9 @@ def has_fractions(values: Floats) -> bool:
 def split(rows: list[str]) -> pa.Array:
     """The cells of all the rows, end to end, without surrounding spaces."""
     cells = pc.split_pattern(pa.array(rows, pa.large_string()), SEPARATOR).flatten()
+    # Looking for spaces costs a hundredth of trimming them.
+    if all(row.isascii() and not any(space in row for space in " \t\r\n") for row in rows):
+        return cells
     return pc.utf8_trim_whitespace(cells)
 
 
@@ -47,10 +51,10 @@ def parse(cells: pa.Array, decimal: str = ".") -> tuple[Floats, Ints]:
     # The characters alone nearly always tell the numbers, at a tenth of the pattern's cost.
     numeric = pc.and_(pc.equal(pc.ascii_ltrim(text, "0123456789.+-eE"), ""), pc.not_equal(text, ""))
     try:
-        numbers = pc.if_else(numeric, text, None).cast(pa.float64())
+        numbers = _where(numeric, text).cast(pa.float64())
     except pa.ArrowInvalid:
         numeric = pc.match_substring_regex(text, f"^{NUMBER}$")
-        numbers = pc.if_else(numeric, text, None).cast(pa.float64())
+        numbers = _where(numeric, text).cast(pa.float64())
     # By way of float64, so that text rounds as the same number from a binary file does.
     with np.errstate(over="ignore"):
         values = numbers.to_numpy(zero_copy_only=False).astype(np.float32)
@@ -62,8 +66,17 @@ def parse(cells: pa.Array, decimal: str = ".") -> tuple[Floats, Ints]:
     return values, others[~missing & ~infinite]
 
 
+def _where(kept: pa.Array, text: pa.Array) -> pa.Array:
+    """Null but for the `kept` cells. Unlike `pc.if_else`, it copies no text."""
+    if text.offset or kept.offset or not len(text):
+        return pc.if_else(kept, text, None)
+    return pa.Array.from_buffers(text.type, len(text), [kept.buffers()[1], *text.buffers()[1:]])
+
+
 def decimal_mark(cells: pa.Array, place: str, semicolons: bool, in_doubt: str | None) -> str:
     """The mark that these cells use. `1,234` alone could be either, unless `in_doubt` says."""
+    if not semicolons and not pc.any(pc.match_substring(cells, ",")).as_py():
+        return "."
     marked = {
         mark: cells.filter(
             pc.match_substring_regex(cells, rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$")

@@ -97,8 +97,9 @@ def raw_counts(
     names = countable(table, names, rows, conventions)
     whole = np.ones(len(names), bool)
     columns = table.columns(names)
-    for part in _row_blocks(len(rows), len(names)):
-        whole &= _are_whole(table.numbers(rows[part], columns, conventions.missing_numbers))
+    some_rows = rows[evenly_spaced(len(rows), max(40, BLOCK // len(table.features)))]
+    for part in _row_blocks(len(some_rows), len(names)):
+        whole &= _are_whole(table.numbers(some_rows[part], columns, conventions.missing_numbers))
     return [name for name, own in zip(names, whole, strict=True) if own]
 
 
@@ -152,7 +153,7 @@ def totals(
         blank = np.isnan(block)
         block[blank | np.isinf(block)] = 0  # An infinity is refused with the features.
         sums[part] = block.sum(axis=1, dtype=float)
-        scaled = np.nan_to_num(_per_million(block, sums[part]), copy=False)
+        scaled = _per_million(block, np.where(sums[part] > 0, sums[part], 1))
         shares += scaled.sum(axis=0, dtype=float)
         if method == "clr":
             measured = np.maximum((~blank).sum(axis=1) + absent, 1)

@@ -26,7 +26,8 @@ from fusebench.reading.hdf5 import read_hdf5
 from fusebench.reading.raw_table import WIDEST_LONG, RawTable, position_names
 from fusebench.reading.request import Request
 from fusebench.reading.tables import read_frame, read_rows
-from fusebench.study.schema import ModalitySource, Source
+from fusebench.study.schema import ModalitySource
+from fusebench.study.sections import Source
 
 _UNREAD = {".rds", ".rdata", ".rda", ".pkl", ".pickle", ".pt", ".mat", ".h5", ".json", ".sav"}
 _UNREAD |= {".zip", ".zst", ".7z", ".tar", ".qza", ".biom", ".gctx", ".loom", ".pgen", ".dta"}

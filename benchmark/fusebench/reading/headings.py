@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from fusebench.arrays import Bools
 
+_UNNAMED = re.compile(r"Unnamed: \d+|\.\.\.\d+")
 _NUMBERED = r"(id|ids|identifier|no|nr|num|number|code|barcode|name|key|uid|uuid)"
 _WHO = (
     r"(patient|pat|pt|subject|subj|participant|donor|individual|person|volunteer|proband|infant"
@@ -60,4 +61,4 @@ def matches(names: pa.Array, pattern: str) -> Bools:
 
 def is_unnamed(heading: str) -> bool:
     """Blank, or what pandas and readr put for a blank."""
-    return not heading or bool(re.fullmatch(r"Unnamed: \d+|\.\.\.\d+", heading))
+    return not heading or bool(_UNNAMED.fullmatch(heading))

@@ -42,9 +42,17 @@ class IdRule:
         name = self.name(text)
         return re.sub(r"\W", ".", re.sub(r"^X(?=\d)", "", name)) if self.pattern else name
 
+    def each_key(self, texts: Iterable[str]) -> list[str]:
+        """Most ids are their own keys, which is quick to tell."""
+        if self.pattern:
+            return [self.key(text) for text in texts]
+        return [text if text.isascii() else self.key(text) for text in texts]
+
     def keys(self, ids: list[str], place: str) -> list[str]:
         """One for each id, all different."""
-        keys = [self.key(text) for text in ids]
+        keys = self.each_key(ids)
+        if len({*keys}) == len(keys):
+            return keys
         spellings = defaultdict(list)
         for key, text in zip(keys, ids, strict=True):
             spellings[key].append(text)
@@ -55,13 +63,11 @@ class IdRule:
                 f"{some(' = '.join(texts[:3]) for texts in merged)}. "
                 "Lengthen the pattern, or keep one of each."
             )
-        if repeated:
-            raise InputError(
-                f"{place} has duplicate sample ids: {some(texts[0] for texts in repeated)}. Keep "
-                "one of each, or name the right column with `id`. Repeated measurements need ids "
-                "of their own, and their subject in `groups`."
-            )
-        return keys
+        raise InputError(
+            f"{place} has duplicate sample ids: {some(texts[0] for texts in repeated)}. Keep "
+            "one of each, or name the right column with `id`. Repeated measurements need ids "
+            "of their own, and their subject in `groups`."
+        )
 
 
 def id_column(raw: RawTable, but: Collection[str] = ()) -> int | None:

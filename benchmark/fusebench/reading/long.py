@@ -16,7 +16,7 @@ from fusebench.reading.dialects import Dialect
 from fusebench.reading.raw_table import RawTable, find_column, word_table
 from fusebench.reading.request import Request
 from fusebench.reading.rows import decimal_mark, split_ahead
-from fusebench.study.schema import LongLayout
+from fusebench.study.sections import LongLayout
 
 
 def long_layout(header: list[str], dialect: Dialect, request: Request) -> LongLayout | None:

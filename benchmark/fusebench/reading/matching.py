@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from fusebench.errors import InputError, some
-from fusebench.reading.cells import is_number
+from fusebench.reading.cells import has_fractions, is_number
 from fusebench.reading.ids import (
     NO_IDS,
     IdRule,
@@ -37,7 +37,7 @@ class Matcher:
         return self.rule.key(text) in self.ids
 
     def samples_among(self, texts: Iterable[str]) -> int:
-        return len({self.rule.key(text) for text in texts} & self.ids.keys()) if self.ids else 0
+        return len(self.ids.keys() & self.rule.each_key(texts)) if self.ids else 0
 
     def features_among(self, texts: Iterable[str]) -> int:
         return len({text.partition(" (")[0] for text in texts} & self._stems)
@@ -59,6 +59,10 @@ def known_names(
     columns = [at for at in raw.texts if at == 0 or not count([raw.names[at]])]
     if raw.dialect.leading:
         columns = [at for at in columns if at < raw.dialect.leading]
+    # A column of measurements is passed over after a glance.
+    columns = [
+        at for at in columns if not has_fractions(raw.values[:50, at]) or count(raw.text(at, 200))
+    ]
     return +Counter({at: count(raw.text(at, 20_000 if at else None)) for at in columns})
 
 

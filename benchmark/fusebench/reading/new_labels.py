@@ -19,7 +19,8 @@ from fusebench.reading.sample_table import SampleTable, read_sample_table
 from fusebench.reading.splitting import read_design_column
 from fusebench.reading.survival import evident_events, read_survival
 from fusebench.study.file import validated
-from fusebench.study.schema import NO_GROUPS, Source, TargetSource
+from fusebench.study.schema import NO_GROUPS
+from fusebench.study.sections import Source, TargetSource
 
 
 @dataclass(frozen=True, eq=False)

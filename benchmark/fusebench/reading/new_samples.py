@@ -26,7 +26,8 @@ from fusebench.reading.matching import Matcher, no_known_features
 from fusebench.reading.request import Request
 from fusebench.reading.sample_table import read_sample_table
 from fusebench.study.file import validated
-from fusebench.study.schema import ModalitySource, Source
+from fusebench.study.schema import ModalitySource
+from fusebench.study.sections import Source
 
 _SUMMARY = re.compile(
     r"(?i)(grand |col(umn)? |row )?(totals?|sums?|means?|average|median)|st ?dev|std|base ?mean"

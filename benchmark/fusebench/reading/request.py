@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from fusebench.study.schema import LongLayout, ModalitySource, Source
+from fusebench.study.schema import ModalitySource
+from fusebench.study.sections import LongLayout, Source
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from fusebench.arrays import Ints
@@ -94,25 +93,30 @@ def raw_from_rows(
     texts: dict[int, list[pa.Array]] = {at: [] for at in text_columns(names, request, dialect)}
     numbers = bytearray()  # It grows in place, where joining arrays would copy them all.
     lines: list[int] = []
-    words, word_count = [word_table()], 0
+    words: list[pa.Array] = []
+    word_cells, checked = [np.empty(0, int)], 0
     for batch, text in split_ahead(chain(head, rows), len(header), place):
-        check_shape(place, len(lines) + len(batch), width, held=len(numbers))
+        if (height := len(lines) + len(batch)) > 1.2 * checked:  # Asking for free memory is slow.
+            check_shape(place, height, width, held=len(numbers))
+            checked = height
         if wanted is not None:
             text = text.take(np.add.outer(np.arange(len(batch)) * len(header), wanted).ravel())
         decimal = decimal or decimal_mark(text, request, place, semicolons)
         values, found = cells.parse(text, decimal)
         numbers += values.data
-        words.append(word_table(len(lines) + found // width, found % width, text.take(found)))
-        word_count += len(found)
-        check_limit(place, word_count, "cells of text", "Write the features as numbers.")
+        words.append(text.take(found))
+        word_cells.append(len(lines) * width + found)
+        check_limit(place, sum(map(len, words)), "cells of text", "Write the features as numbers.")
         for column, parts in texts.items():
             parts.append(text.take(np.arange(column, len(text), width)))
         lines += batch
+    check_shape(place, len(lines), width, held=len(numbers))
+    word_rows, word_columns = np.divmod(np.concatenate(word_cells), width)
     return RawTable(
         place,
         names,
         np.frombuffer(numbers, np.float32).reshape(len(lines), width),
-        pd.concat(words, ignore_index=True),
+        word_table(word_rows, word_columns, pa.chunked_array(words, pa.large_string())),
         {column: pa.chunked_array(parts, pa.large_string()) for column, parts in texts.items()},
         np.array(lines),
         dialect=dialect,

@@ -21,7 +21,7 @@ from fusebench.reading.layout import Table
 from fusebench.reading.matching import Matcher
 from fusebench.reading.raw_table import RawTable, position_names
 from fusebench.reading.request import Request
-from fusebench.study.schema import Source
+from fusebench.study.sections import Source
 
 _CODED = re.compile(
     r"(^|[\W_])(site|batch|cent(er|re)|scanner|plate|cohort)([\W_]?(id|no))?$", re.I

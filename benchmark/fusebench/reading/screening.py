@@ -118,6 +118,8 @@ def _numbered(table: Table, names: Sequence[str], rows: Ints, missing: Floats) -
     values = table.numbers(rows, table.columns(names), missing)
     few_are_large = (np.fmax.reduce(values) >= 1e5).sum() <= max(3, len(names) / 10)
     for name, column in zip(names, values.T, strict=True):
+        if has_fractions(column[:100]):
+            continue
         own = column[np.isfinite(column)].astype(float)
         if len(own) < 12 or has_fractions(own) or own.min() < 0:
             continue
@@ -164,8 +166,8 @@ def copied_metadata(
 def missing_codes(names: Sequence[str], values: Floats) -> dict[str, list[int]]:
     """The features whose only negative values are usual codes for "no answer", and those codes."""
     found = {}
-    negative = np.fmin.reduce(values, initial=0) <= -1 if len(names) <= 10 * NARROW else []
-    for at in np.flatnonzero(negative).tolist():
+    lowest = np.fmin.reduce(values, initial=0) if len(names) <= 10 * NARROW else []
+    for at in np.flatnonzero(np.isin(lowest, [*_CODES])).tolist():
         column = values[:, at]
         codes, rest = {*column[column < 0].tolist()}, column[column >= 0]
         # -1 beside 0, 1 and 2 is a copy number.

@@ -157,7 +157,10 @@ def _units(study: Study, cohort: Cohort) -> tuple[Texts, str]:
     """What is dealt into folds, and its name in a message."""
     if cohort.groups is None:
         return cohort.samples.ids, "samples"
-    return cohort.groups, f"groups of {study.groups!r}" if study.groups else "distinct samples"
+    return (
+        cohort.groups,
+        f"groups of {study.groups!r}" if study.groups else "samples (identical ones count once)",
+    )
 
 
 def _check_fold_size(folds: int, samples: int, place: str) -> None:

@@ -12,7 +12,7 @@ from fusebench.reading.classes import named_value
 from fusebench.reading.headings import spaced
 from fusebench.reading.labels import Conventions, tidy
 from fusebench.reading.sample_table import SampleTable
-from fusebench.study.schema import TargetSource
+from fusebench.study.sections import TargetSource
 
 _EVENT = re.compile(r"1( ?:.*)?|true|t|yes|y|dead|deceased|died|death|event")
 _CENSORED = re.compile(r"0( ?:.*)?|false|f|no|n|alive|living|censored|no event")

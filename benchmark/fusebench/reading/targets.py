@@ -17,7 +17,8 @@ from fusebench.reading.labels import Conventions
 from fusebench.reading.sample_table import SampleTable
 from fusebench.reading.splitting import shortage
 from fusebench.reading.survival import read_survival, refuse_half_of_pair
-from fusebench.study.schema import Study, TargetSource
+from fusebench.study.schema import Study
+from fusebench.study.sections import TargetSource
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,6 +105,8 @@ def _is_far(row: Floats, others: Floats) -> bool:
         return False
     agree = (others == row) | np.isnan(row)
     rarity = -np.log((agree.sum(axis=0) + 0.5) / (len(others) + 0.5))
+    # The genes of one copy-number segment share a measured value, which is then one coincidence.
+    rarity[pd.Series(row[0]).duplicated() & (np.floor(row[0]) < row[0])] = 0
     nearest = (~agree @ rarity).min()
     return bool(nearest >= max(SURPRISE, 0.35 * rarity.sum()))
 

@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from fusebench.data.limits import LIMITS, check_limit
 from fusebench.errors import InputError
-from fusebench.study.schema import DERIVED_KEYS, NO_GROUPS, Section, Study, TargetSource
+from fusebench.study.schema import NO_GROUPS, Study
+from fusebench.study.sections import DERIVED_KEYS, Section, TargetSource
 
 S = TypeVar("S", bound=Section)
 _SHORTEN = "A study file holds settings; the data goes in files that it names."

@@ -6,7 +6,7 @@ from typing import Literal
 
 from fusebench.reading.cells import SEPARATOR, Row
 from fusebench.reading.request import Request
-from fusebench.study.schema import LongLayout
+from fusebench.study.sections import LongLayout
 
 METADATA = "sample metadata"
 CONTROL = "a decoy, contaminant or control"

@@ -16,7 +16,7 @@ from fusebench.reading.dialects.dialect import (
     joined,
 )
 from fusebench.reading.request import Request
-from fusebench.study.schema import LongLayout
+from fusebench.study.sections import LongLayout
 
 _CONTROL_ID = re.compile(r"(?i)(control_sample|neg(ative)?[ _](ctrl|control)|plate[ _]c|ipc\b).*")
 _CONTROL_ASSAY = re.compile(r"(?i)(inc|ext|det|amp)\w* (ctrl|control)( \d+)?")
