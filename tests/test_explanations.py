@@ -8,6 +8,7 @@ from fusebench import Batch
 from fusebench.core import attribution
 from fusebench.core.explanation import explain
 from fusebench.core.fold import Fold
+from fusebench.core.neural import PATH_STEPS
 from fusebench.core.new_rows import NewRows
 from fusebench.data.samples import Samples
 from fusebench.outcomes import Classification
@@ -86,7 +87,7 @@ def test_integrated_gradients_equal_captum_s_and_are_complete():
     z = tuple(torch.tensor(test.prepared(model.preparations[name])) for name in "ab")
     weights, network = (
         [torch.tensor(reader.weights) for reader in model.readers.values()],
-        model.method._network(),
+        model.method.trained(),
     )
 
     def logits(*features):
@@ -105,7 +106,7 @@ def test_integrated_gradients_equal_captum_s_and_are_complete():
 
     theirs = np.stack(
         [
-            IntegratedGradients(logits).attribute(z, target=k, n_steps=32)[1].numpy()
+            IntegratedGradients(logits).attribute(z, target=k, n_steps=PATH_STEPS)[1].numpy()
             for k in range(2)
         ]
     )

@@ -203,7 +203,7 @@ def test_the_gate_of_the_experts_varies_by_sample_and_masks_what_is_absent():
     X = joined(s, a=s.planted(y, 5, 2, 1), b=s.planted(y, 5, 2, 1))
     model = build("mixture_of_experts").set_params(trials=1).fit(X, y)
     X.iloc[:50, :5] = np.nan
-    inputs, network = model.fitted_.inputs(NewRows(Samples.of(X))), model.fitted_.method._network()
+    inputs, network = model.fitted_.inputs(NewRows(Samples.of(X))), model.fitted_.method.trained()
     batch = Batch(
         [torch.tensor(block) for block in inputs.blocks], torch.tensor(inputs.present), None, None
     )

@@ -103,7 +103,7 @@ def test_tuning_starts_from_the_defaults_and_keeps_to_its_budget():
     ]
     results = run(cohort(learners=learners, protocol={"folds": 3, "inner_folds": 3, "trials": 5}))
     budgets = results.settings.groupby("method").budget.max()
-    assert (budgets["a/lightgbm"], budgets["a/logistic"]) == (2, 5)
+    assert (budgets["a/lightgbm"], budgets["a/logistic"]) == (1, 5)
     trials = results.trials[results.trials.method.str.endswith("logistic")]
     assert set(trials.params[trials.trial == 0]) == {'{"penalty": 0.3}'}
     assert set(trials.state) == {"complete", "pruned"}

@@ -7,14 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fusebench.core.batch import Batch as Batch
+    from fusebench.core.batch import Output as Output
+    from fusebench.core.batch import Shape as Shape
     from fusebench.core.inputs import Inputs as Inputs
     from fusebench.core.integrator import Integrator as Integrator
     from fusebench.core.integrator import LateFusion as LateFusion
     from fusebench.core.learner import Learner as Learner
-    from fusebench.core.neural import Batch as Batch
     from fusebench.core.neural import Neural as Neural
-    from fusebench.core.neural import Output as Output
-    from fusebench.core.neural import Shape as Shape
     from fusebench.core.pooling import Pool as Pool
     from fusebench.core.response import Response as Response
     from fusebench.core.tunable import ALL_KINDS as ALL_KINDS
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fusebench.errors import InputError as InputError
     from fusebench.model.saved import load_model as load_model
     from fusebench.pipeline.study import run_study as run_study
+    from fusebench.pipeline.suite import run_studies as run_studies
 
 __version__ = "0.1.0"
 
@@ -29,12 +30,14 @@ _HOMES = {
     "core.inputs": ["Inputs"],
     "core.integrator": ["Integrator", "LateFusion"],
     "core.learner": ["Learner"],
-    "core.neural": ["Batch", "Neural", "Output", "Shape"],
+    "core.batch": ["Batch", "Output", "Shape"],
+    "core.neural": ["Neural"],
     "core.pooling": ["Pool"],
     "core.response": ["Response"],
     "core.tunable": ["ALL_KINDS", "Range"],
     "errors": ["InputError"],
     "model.saved": ["load_model"],
+    "pipeline.suite": ["run_studies"],
     "pipeline.study": ["run_study"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]

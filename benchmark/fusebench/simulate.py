@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from fusebench.arrays import Floats, Ints
+from fusebench.arrays import Floats, Ints, Labels, survival_labels
 
 
 class Simulator:
@@ -33,6 +33,23 @@ class Simulator:
         for k in range(1, y.max() + 1):
             values[y == k, (k - 1) * features : k * features] += shift
         return values
+
+    def loaded(self, signal: Floats, width: int, features: int, loading: float) -> Floats:
+        """Unit noise, in whose first `features` columns is `loading` times `signal`."""
+        values = self.noise(width)
+        values[:, :features] += loading * signal[:, None]
+        return values
+
+    def quantity(self, signal: Floats) -> Floats:
+        """`signal` plus unit noise, in units that are far from z-scores."""
+        return 10 * (signal + self.rng.normal(size=self.n)) - 40
+
+    def survival(self, log_risk: Floats, censored: float = 0.3) -> Labels:
+        """Exponential times under proportional hazards, of which about that share is censored."""
+        times = self.rng.exponential(size=self.n) / np.exp(log_risk)
+        follow_up = self.rng.exponential(size=self.n)
+        follow_up *= np.quantile(times / follow_up, 1 - censored)
+        return survival_labels(np.minimum(times, follow_up), times <= follow_up)
 
     def embedding(self, factors: Floats, width: int, nuisance: int = 12) -> Floats:
         """Noisy, dense mixtures of `factors` and of further ones that bear on nothing."""

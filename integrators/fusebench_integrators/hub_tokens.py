@@ -10,7 +10,6 @@ class HubTokens(Neural):
     kinds = ALL_KINDS
     step_up = 2
     uses_bank = True
-    budget = 4
 
     hubs: int = 4
     embedding: int = 16

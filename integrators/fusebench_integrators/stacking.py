@@ -7,12 +7,15 @@ from fusebench import ALL_KINDS, InputError, Inputs, LateFusion, Pool
 from fusebench.arrays import Floats, Labels
 from fusebench.kernels import ridge_solve
 
-PATTERNS = 32
-"""The commonest sets of modalities get weights of their own; others use those of the full set."""
+PATTERN_ROWS = 10
+"""A set of modalities with which this many samples come gets weights of its own."""
+FEW_MODALITIES = 8
+"""With up to this many, so do each modality alone and each one left out, for new samples. Any other
+set uses the weights of the full set."""
 
 
 class Stacking(LateFusion):
-    """A regularised meta-learner on the base models' out-of-fold log-odds.
+    """A regularised meta-learner on the base models' out-of-fold scores, such as log-odds.
 
     `weights` gives each member one non-negative weight, shrunk towards equal ones. `logistic` and
     `ridge` give each member and class a free weight for every class.
@@ -53,9 +56,9 @@ class Stacking(LateFusion):
         seen, counts = np.unique(inputs.patterns, return_counts=True)
         bits = 2 ** np.arange(inputs.present.shape[1])
         whole = bits.sum()
-        patterns = {whole, *seen[np.argsort(-counts, kind="stable")[:PATTERNS]]}
-        if self.final_:
-            patterns |= {*bits, *whole - bits}  # each modality alone, and each left out
+        patterns = {whole, *seen[counts >= PATTERN_ROWS]}
+        if self.final_ and len(bits) <= FEW_MODALITIES:
+            patterns |= {*bits, *(whole - bits)}
         self.pools_ = {}
         for pattern in patterns:
             members = (bits[inputs.owners] & pattern) > 0
@@ -83,8 +86,8 @@ class Stacking(LateFusion):
                 if self.meta == "ridge"
                 else inputs.outcome.predictions(scores + self.offsets_)
             )
-        probabilities = np.zeros((len(inputs), inputs.classes))
-        for code in np.unique(inputs.patterns):
-            rows = inputs.patterns == code
-            probabilities[rows] = self.pools_.get(code, self.whole_)(evidence[rows])
-        return probabilities
+        predictions = self.whole_(evidence)
+        for pattern, pool in self.pools_.items():
+            if (rows := inputs.patterns == pattern).any():
+                predictions[rows] = pool(evidence[rows])
+        return predictions

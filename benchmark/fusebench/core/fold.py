@@ -41,6 +41,7 @@ class LabelledWork:
     views: dict[tuple[str, int | None], View] = field(default_factory=dict)
     members: dict[tuple[str, str], MemberFit] = field(default_factory=dict)
     """The bank: base models by modality and learner."""
+    guides: dict[tuple[str, str], MemberFit] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,18 +147,31 @@ class Fold:
             )
         return self.work.views[modality, number]
 
-    def member(self, modality: str, learner: str) -> MemberFit:
-        if (modality, learner) not in self.work.members:
-            alone = self.only([modality])
-            self.work.members[modality, learner] = fit_member(
-                learner,
-                self.learners[modality][learner].having(seed=derive(self.seed, modality, learner)),
-                [self.view(modality, number) for number in range(len(self.inner))],
-                self.view(modality, None),
-                alone.validation(),
-                alone.confound_basis(),
-            )
-        return self.work.members[modality, learner]
+    def member(self, modality: str, name: str) -> MemberFit:
+        if (modality, name) not in self.work.members:
+            learner = self.learners[modality][name]
+            self.work.members[modality, name] = self._fit(modality, name, learner)
+        return self.work.members[modality, name]
+
+    def guide(self, modality: str, name: str, learner: Learner) -> MemberFit:
+        """A base model that need not be in the bank. Where it is, it is fitted only once."""
+        if (modality, name) not in self.work.guides:
+            own = self.learners[modality].get(name)
+            same = type(own) is type(learner) and vars(own) == vars(learner)
+            fit = self.member(modality, name) if same else self._fit(modality, name, learner)
+            self.work.guides[modality, name] = fit
+        return self.work.guides[modality, name]
+
+    def _fit(self, modality: str, name: str, learner: Learner) -> MemberFit:
+        alone = self.only([modality])
+        return fit_member(
+            name,
+            learner.having(seed=derive(self.seed, modality, name)),
+            [self.view(modality, number) for number in range(len(self.inner))],
+            self.view(modality, None),
+            alone.validation(),
+            alone.confound_basis(),
+        )
 
     def bank(self) -> list[MemberFit]:
         return [self.member(m, name) for m, learners in self.learners.items() for name in learners]

@@ -39,6 +39,8 @@ class Integrator(ClassifierMixin, Tunable):
     """Whether `Inputs.votes` holds the base models' predictions."""
     uses_unlabelled: ClassVar[bool] = False
     """Whether `Inputs.unlabelled` holds, in training, the samples that have no label."""
+    guided: ClassVar[bool] = False
+    """Whether each block ends with the scores of linear models. It must then set `entry_`."""
     gives: ClassVar[Literal["scores", "probabilities"]] = "scores"
     """What `infer` returns. Scores are calibrated on the inner splits. Probabilities, or for other
     kinds of outcome quantities and log relative risks, are used as they stand."""

@@ -11,6 +11,7 @@ import numpy as np
 from fusebench.arrays import Floats, Ints, Labels
 from fusebench.core.fitted import FittedIntegrator, space_name
 from fusebench.core.fold import Fold
+from fusebench.core.guides import guided
 from fusebench.core.inputs import Inputs
 from fusebench.core.readers import Distances, Projection, Reader
 from fusebench.core.seeds import derive
@@ -28,10 +29,13 @@ class Needs(NamedTuple):
     top: int | None
     votes: bool
     unlabelled: bool
+    guided: bool
 
     @classmethod
     def of(cls, method: Integrator) -> Needs:
-        return cls(method.reads, method.top, method.uses_bank, method.uses_unlabelled)
+        return cls(
+            method.reads, method.top, method.uses_bank, method.uses_unlabelled, method.guided
+        )
 
 
 class Shown(NamedTuple):
@@ -65,7 +69,7 @@ def fit_integrator(template: Integrator, fold: Fold) -> Training:
     learnt = fold.outcome.can_learn(shown.train_y)
     if learnt:
         method.learn(shown.train, shown.train_y)
-    readers = dict(shown.readers)
+    readers = dict(shown.readers) if learnt else {}
     for name, weights in zip(fold.modalities, method.entry_ or (), strict=False):
         reader = readers[name]
         assert not isinstance(reader, Distances)
@@ -121,6 +125,8 @@ def show(fold: Fold, number: int | None, needs: Needs) -> Shown:
     data = {}
     if needs.reads in ("components", "features"):
         data = {m: fold.view(m, number).read(needs.reads, needs.top) for m in fold.modalities}  # type: ignore[arg-type]
+    if needs.guided:
+        data = {name: guided(fold, name, number, own) for name, own in data.items()}
     readers = {name: own.reader for name, own in data.items()}
     features = tuple(r.names(fold.prepared(m).preparation.scaler) for m, r in readers.items())
     layout = TableLayout.of(fold.samples, fold.modalities) if needs.reads == "table" else None

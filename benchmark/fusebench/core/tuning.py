@@ -23,6 +23,9 @@ from fusebench.outcomes import Outcome
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
+OWN_RANGES = 8
+"""The fewest trials for ranges that a study gives, where its `trials` allows them."""
+
 M = TypeVar("M", bound=Tunable)
 
 
@@ -112,7 +115,9 @@ def tune(
             best = Candidate(params, models, predictions, calibration, loss)
         return Trial(params, loss, "complete")
 
-    budget = min(validation.trials, method.budget) if space else 1
+    # A method's own budget suits its own ranges, which lie around good defaults.
+    worth = max(method.budget, OWN_RANGES) if any((method.search or {}).values()) else method.budget
+    budget = min(validation.trials, worth) if space else 1
     choices = [values for values in space.values() if not isinstance(values, Range)]
     if method.closed_form and len(choices) == len(space):
         path = [dict(zip(space, point, strict=True)) for point in product(*choices)]

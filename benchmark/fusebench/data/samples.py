@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fusebench.arrays import Bools, Floats, Ints, Texts
+from fusebench.data.frames import column_text, encode, split_frame
 from fusebench.errors import InputError, some
 
 
@@ -35,14 +36,10 @@ class Modality:
         if frame.columns.has_duplicates:
             repeated = features[frame.columns.duplicated()]
             raise InputError(f"The feature names {some(repeated)} are repeated. Rename them.")
-        numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], dtype=bool)
-        values = np.empty(frame.shape, np.float32)
-        values[:, numeric] = frame.loc[:, numeric].to_numpy(np.float32, na_value=np.nan)
+        values, others = split_frame(frame)
         levels = {}
-        for column in np.flatnonzero(~numeric):
-            codes, names = pd.factorize(frame.iloc[:, column].astype("str"), sort=True)
-            values[:, column] = np.where(codes < 0, np.nan, codes)
-            levels[features[column]] = tuple(names)
+        for column in others:
+            values[:, column], levels[features[column]] = encode(column_text(frame.iloc[:, column]))
         if (infinite := np.isinf(values).any(axis=0)).any():
             raise InputError(
                 f"{some(features[infinite])} hold infinities. Leave those cells blank."

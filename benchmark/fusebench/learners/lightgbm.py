@@ -14,11 +14,11 @@ class LightGBM(Booster):
 
     kinds = ALL_KINDS
     space = {"leaves": Range(2, 16, log=True), "learning_rate": Range(0.02, 0.2, log=True)}
-    budget = 2
+    budget = 1
 
     leaves: int = 4
-    learning_rate: float = 0.07
-    rounds: int = 100
+    learning_rate: float = 0.1
+    rounds: int = 60
 
     def learn(self, X: Floats, response: Response) -> None:
         task = BoostingTask.of(response)

@@ -19,7 +19,7 @@ from fusebench.errors import InputError, some, suggest
 from fusebench.plugins.catalogue import PluginType, target_of
 from fusebench.study.schema import Method
 
-DEFAULT_LEARNERS = ("ridge", "sparse_ridge", "lightgbm")
+DEFAULT_LEARNERS = ("ridge", "sparse_ridge", "adaptive_ridge", "lightgbm")
 
 
 class BrokenPlugin(InputError):

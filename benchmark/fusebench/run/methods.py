@@ -132,6 +132,8 @@ def _integrator(method: Method, study: Study) -> Integrator:
             "methods alike. Move it to `learners`, `protocol` or `target`."
         )
     built: Integrator = registry.build("integrator", method, study.folder)
-    if hasattr(built, "device") and "device" not in method.params:
-        return built.having(device=study.device)
+    of_the_study = {"device": study.device, "reference": study.reference or None}
+    for name, value in of_the_study.items():
+        if value and name in built.get_params(deep=False) and name not in method.params:
+            built = built.having(**{name: value})
     return built

@@ -19,7 +19,6 @@ from fusebench.data.samples import Samples
 from fusebench.errors import InputError
 from fusebench.outcomes import Outcome, outcome_of
 from fusebench.run.methods import CONFOUNDS, CONFOUNDS_ONLY, REFERENCE, SUBSET, Methods
-from fusebench.run.methods import resolve as resolve
 from fusebench.study.schema import DEFAULT_PRIMARY, Protocol, Study
 
 Role = Literal["integrator", "baseline", "ablation", "subset", "panel"]

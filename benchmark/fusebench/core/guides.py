@@ -1,0 +1,78 @@
+"""A network's view of a modality: its leading components, beside the scores of linear models.
+
+A network cannot find a few informative features among thousands from a hundred samples, but a
+screened and penalised regression can. Those *guides* are tuned on the inner splits, and training
+rows get their out-of-fold scores, so the network sees how far each can be trusted. They are linear
+in the features, so the network's first layer still folds back into one weight for each feature.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from fusebench.arrays import Floats, Texts
+from fusebench.core.fold import Fold
+from fusebench.core.learner import Learner
+from fusebench.core.preparation import Scaler
+from fusebench.core.readers import Columns, Distances, Linear, Projection
+from fusebench.core.view import SplitData
+
+GUIDES = ("ridge", "sparse_ridge", "adaptive_ridge")
+COMPONENTS = 24
+"""A modality keeps this many components, or one for every ten training rows if that is more."""
+
+
+@dataclass(frozen=True, eq=False)
+class Guided:
+    """Reads the first `kept` of the `columns` that `base` gives, and then the guides' scores."""
+
+    base: Linear
+    columns: int
+    kept: int
+    weights: Floats
+    """(prepared columns, guides x width)."""
+    needs_rows = True
+
+    def __call__(self, z: Floats, rows: Floats) -> Floats:
+        return np.hstack([self.base(z, rows)[:, : self.kept], z @ self.weights])
+
+    def back(self, weights: Floats, rows: Floats) -> Floats:
+        own = np.pad(weights[: self.kept], ((0, self.columns - self.kept), (0, 0)))
+        return self.base.back(own, rows) + self.weights @ weights[self.kept :].astype(np.float32)
+
+    def names(self, scaler: Scaler) -> Texts:
+        return self.base.names(scaler)
+
+
+@cache
+def _learners() -> dict[str, Learner]:
+    from fusebench.plugins.registry import learners  # which imports the integrators' base class
+
+    return learners(GUIDES)
+
+
+def guided(fold: Fold, modality: str, number: int | None, data: SplitData) -> SplitData:
+    """`data`, the modality on inner split `number`, with the guides' scores as its last columns."""
+    outcome, view = fold.outcome, fold.view(modality, number)
+    scores, weights = [], []
+    for name, learner in _learners().items():
+        fit = fold.guide(modality, name, learner)
+        member = fit.member
+        scores.append(outcome.scores(fit.oof) - outcome.scores(member.prior))
+        own = np.zeros((view.prepared.values.shape[1], outcome.width), np.float32)
+        if isinstance(member.reader, Projection):
+            own[:, member.seen] = member.calibration.slope * member.reader.weights
+        weights.append(outcome.centred(own))
+    oof = np.hstack(scores).astype(np.float32)
+    assert not isinstance(data.reader, Distances)
+    columns = kept = data.train.shape[1]
+    if not isinstance(data.reader, Columns):
+        kept = min(columns, max(COMPONENTS, len(view.train) // 10))
+    return SplitData(
+        np.hstack([data.train[:, :kept], oof[view.train]]),
+        np.hstack([data.held[:, :kept], oof[view.held]]),
+        Guided(data.reader, columns, kept, np.hstack(weights)),  # type: ignore[arg-type]
+    )
