@@ -22,7 +22,6 @@ from mlflow.utils.autologging_utils import disable_autologging
 if TYPE_CHECKING:
     from fusebench.tracking.records import RunRecord
 
-DESCRIPTION = "mlflow.note.content"
 PARENT = "mlflow.parentRunId"
 SOURCE = {"mlflow.source.name": "fusebench", "mlflow.source.type": "LOCAL"}
 MIGRATIONS = Path(mlflow.__file__).parent / "store" / "db_migrations"
@@ -107,13 +106,16 @@ class Client:
     ) -> entities.RunInfo:
         return self.api.create_run(experiment, start, _texts(SOURCE | {**tags}), name[:250]).info
 
+    def tag_run(self, run: str, tags: Mapping[str, Any]) -> None:
+        self.api.log_batch(run, tags=[entities.RunTag(*tag) for tag in _texts(tags).items()])
+
     def end_run(self, run: str, status: str, end: int | None = None) -> None:
         self.api.set_terminated(run, status, end)
 
     def write(
         self, run: str, record: RunRecord, dataset: Dataset | None = None, model: str | None = None
     ) -> None:
-        """The record's scores are also those of the logged `model`, if one is given."""
+        """All but its tags and tables. Its scores are also those of the logged `model`."""
         owner: dict[str, Any] = {}
         if model and dataset:
             owner = {"dataset_name": dataset.name, "dataset_digest": dataset.digest[:32]}
@@ -130,9 +132,7 @@ class Client:
             if _is_finite(value)
         ]
         params = [entities.Param(*pair) for pair in _texts(record.params).items()]
-        tags = _texts(record.tags | {DESCRIPTION: record.description})
-        # MLflow splits the batch to the server's limits.
-        self.api.log_batch(run, metrics, params, [entities.RunTag(*tag) for tag in tags.items()])
+        self.api.log_batch(run, metrics, params)  # it splits the batch to the server's limits
         if dataset:
             source, profile = json.dumps({"tags": {}}), json.dumps(dataset.profile)
             data = entities.Dataset(
@@ -167,7 +167,7 @@ class Client:
                 run.experiment_id,
                 re.sub(r"[^\w -]", "_", name)[:200],
                 run.run_id,
-                _texts(record.tags | {DESCRIPTION: record.description}),
+                _texts(record.all_tags()),
                 _texts(record.params),
                 kind,
             ).model_id

@@ -36,11 +36,10 @@ def leaderboard(
         "The leaderboard is `index.html`, under Artifacts.",
         markdown.bullets(f"[{markdown.text(task)}]({link.page})" for task, link in links.items()),
     )
-    tags = {f"run.{task}": link.run_id for task, link in links.items()}
+    tags = {"role": "leaderboard"} | {f"run.{task}": link.run_id for task, link in links.items()}
     record = RunRecord(about, tags, dict(params), dict(metrics))
     name = f"leaderboard of {len(links)} tasks"
-    with _run(backend.client, experiment, name, {"role": "leaderboard"}) as run:
-        backend.client.write(run, record)
+    with _run(backend.client, experiment, name, record) as run:
         backend.client.upload_contents(run, folder)
     return RunLink(experiment, run)
 
@@ -75,8 +74,7 @@ def validation(
     metrics |= numbers(scores, model.method)
 
     name = labelled(f"validation of {model.method} for {model.target}", model.simulated)
-    with _run(client, experiment, name, tags) as run:
-        client.write(run, RunRecord(about, {}, params, metrics))
+    with _run(client, experiment, name, RunRecord(about, tags, params, metrics)) as run:
         for path in files:
             client.upload(run, path)
         if origin and origin.outputs:
@@ -87,10 +85,11 @@ def validation(
 
 
 @contextmanager
-def _run(client: Client, experiment: str, name: str, tags: Mapping[str, Any]) -> Iterator[str]:
-    run = client.start_run(experiment, name, tags, now()).run_id
+def _run(client: Client, experiment: str, name: str, record: RunRecord) -> Iterator[str]:
+    run = client.start_run(experiment, name, record.all_tags(), now()).run_id
     status = "FAILED"
     try:
+        client.write(run, record)
         yield run
         status = "FINISHED"
     finally:

@@ -34,6 +34,10 @@ class RunRecord:
     curves: list[Point] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
+    def all_tags(self) -> dict[str, Any]:
+        """MLflow keeps the description in a tag."""
+        return self.tags | {"mlflow.note.content": self.description}
+
 
 def caveats(sentences: list[str]) -> str:
     return "\n\n".join(f"**Caveat:** {markdown.text(sentence)}" for sentence in sentences)
@@ -41,8 +45,11 @@ def caveats(sentences: list[str]) -> str:
 
 def numbers(table: pd.DataFrame, method: str) -> dict[str, Any]:
     """The numeric cells of a method's row, or nothing if it has none."""
-    rows = _of(table, method).select_dtypes("number").to_dict("records")
-    return {str(name): value for name, value in rows[0].items()} if rows else {}
+    for row in table.to_numpy(object):  # many times as fast as selecting, on so small a table
+        cells = dict(zip(table.columns, row, strict=True))
+        if cells["method"] == method:
+            return {name: cell for name, cell in cells.items() if type(cell) in (int, float)}
+    return {}
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from platform import node
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
@@ -57,7 +57,9 @@ class Tracker:
             self.execution = self._last_execution() + 1
             for number, target in enumerate(targets):
                 name = f"{labelled(target, study.simulated)} #{self.execution}"
-                self.parents[target] = self._start(name, target, started + number)
+                self.parents[target] = self._start(
+                    name, target, started + number, {"role": "study"}
+                )
 
     def show(self, metrics: list[str]) -> None:
         """Let the table of runs open with these headline scores as columns."""
@@ -84,13 +86,15 @@ class Tracker:
         tags = {model.tag(): logged.get(model.method, model.method) for model in models}
         if withheld := [model.method for model in models if model not in allowed]:
             tags["models_not_uploaded"] = ", ".join(withheld)
-        self.client.write(run.run_id, replace(parent, tags=parent.tags | tags), dataset)
+        self.client.tag_run(run.run_id, parent.all_tags() | tags)
+        self.client.write(run.run_id, parent, dataset)
 
         for number, (method, record) in enumerate(children.items()):
             # The methods ran interleaved, so each one's run lasts as long as its processor time.
             start = run.start_time + len(self.parents) + number
             end = start + int(1000 * record.scores.get("seconds", 0))
-            child = self._start(method, findings.target, start, run.run_id).run_id
+            own_tags = record.all_tags() | {PARENT: run.run_id}
+            child = self._start(method, findings.target, start, own_tags).run_id
             self.client.write(child, record, dataset, logged.get(method))
             self._upload_tables(child, record)
             self._end(child, "FAILED" if method in records.failures else "FINISHED", end)
@@ -150,9 +154,8 @@ class Tracker:
     def _place(self, target: str) -> dict[str, str]:
         return {"execution": str(self.execution), "target": target}
 
-    def _start(self, name: str, target: str, start: int, parent: str | None = None) -> RunInfo:
-        tags = self._place(target) | {OWNER: f"{node()} {_process(os.getpid())}"}
-        tags |= {PARENT: parent} if parent else {"role": "study"}
+    def _start(self, name: str, target: str, start: int, tags: dict[str, Any]) -> RunInfo:
+        tags = tags | self._place(target) | {OWNER: f"{node()} {_process(os.getpid())}"}
         run = self.client.start_run(self.experiment.experiment_id, name, tags, start)
         self.open.append(run.run_id)
         return run
