@@ -187,6 +187,25 @@ print(len(mlflow.search_runs()))
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["0", "1"]
 
 
+def test_a_session_with_a_host_logs_without_loading_mlflow_itself():
+    script = f"""
+import sys
+sys.path.append({str(ROOT / "tests")!r})
+import support
+from fusebench.pipeline import execution
+from fusebench.run.process import Process
+
+host = Process()
+session = execution.Session
+execution.Session = lambda *given, **_: session(*given[:4], host)
+support.run(support.cohort(), track=True)
+host.close()
+print("mlflow" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    assert {own.info.status for own in runs(client())} == {"FINISHED"}
+
+
 def test_the_joint_leaderboard_is_a_run_that_links_the_others():
     Path("board").mkdir()
     Path("board/index.html").write_text("<p>ranks</p>")

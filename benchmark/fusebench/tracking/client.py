@@ -8,19 +8,18 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mlflow
 from mlflow import entities
 from mlflow.exceptions import MlflowException
 from mlflow.utils.autologging_utils import disable_autologging
 
-if TYPE_CHECKING:
-    from fusebench.tracking.records import RunRecord
+from fusebench.tracking.entries import Dataset, RunRecord
 
 PARENT = "mlflow.parentRunId"
 SOURCE = {"mlflow.source.name": "fusebench", "mlflow.source.type": "LOCAL"}
@@ -28,16 +27,14 @@ MIGRATIONS = Path(mlflow.__file__).parent / "store" / "db_migrations"
 """The Alembic scripts that lead to the installed MLflow's schema."""
 
 
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    digest: str
-    profile: Mapping[str, Any]
-
-
 def now() -> int:
     """As MLflow counts time: in milliseconds."""
     return int(time.time() * 1000)
+
+
+def preload_sql_store() -> None:
+    """MLflow would import this only on connecting, which takes as long as its own import."""
+    import_module("mlflow.store.tracking.sqlalchemy_store")
 
 
 def autologging_disabled() -> AbstractContextManager[None]:

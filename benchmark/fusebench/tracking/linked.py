@@ -12,10 +12,9 @@ import pandas as pd
 from fusebench.tracking import markdown
 from fusebench.tracking.backend import STUDY, Backend
 from fusebench.tracking.client import PARENT, Client, now
+from fusebench.tracking.entries import RunRecord, labelled, numbers
 from fusebench.tracking.links import RunLink
 from fusebench.tracking.models import SavedModel
-from fusebench.tracking.records import RunRecord, caveats, numbers
-from fusebench.tracking.tracker import labelled
 
 LEADERBOARDS = "fusebench leaderboards"
 VALIDATIONS = "fusebench validations"
@@ -63,7 +62,7 @@ def validation(
         source = "The run that the model comes from was not found in this store."
     about = markdown.document(
         f"**{markdown.text(summary.get('headline', 'The saved model on new data'))}**",
-        caveats(summary.get("caveats") or []),
+        markdown.caveats(summary.get("caveats") or []),
         source,
         markdown.text(" ".join(summary.get("remarks", ()))),
     )

@@ -19,6 +19,10 @@ def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
 
 
+def caveats(sentences: Iterable[str]) -> str:
+    return "\n\n".join(f"**Caveat:** {text(sentence)}" for sentence in sentences)
+
+
 def table(frame: pd.DataFrame) -> str:
     """Empty for a table without rows."""
     if frame.empty:

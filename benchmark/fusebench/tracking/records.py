@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from fusebench.tracking import markdown, params
+from fusebench.tracking.entries import Dataset, Point, RunRecord, TargetRuns, labelled, numbers
 
 if TYPE_CHECKING:
     from fusebench.analysis.result import Result
@@ -19,37 +21,6 @@ if TYPE_CHECKING:
 GAIN = ("gain", "delta_auroc", "ci_low", "ci_high", "p_value", "p_adjusted")
 WITH_A_RUN = ("integrator", "baseline", "panel")
 """The roles of the methods that get a child run."""
-
-Point = tuple[str, float, int]
-"""A metric's name, value and step."""
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    description: str
-    """Markdown."""
-    tags: dict[str, Any] = field(default_factory=dict)
-    params: dict[str, Any] = field(default_factory=dict)
-    scores: dict[str, Any] = field(default_factory=dict)
-    curves: list[Point] = field(default_factory=list)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-
-    def all_tags(self) -> dict[str, Any]:
-        """MLflow keeps the description in a tag."""
-        return self.tags | {"mlflow.note.content": self.description}
-
-
-def caveats(sentences: list[str]) -> str:
-    return "\n\n".join(f"**Caveat:** {markdown.text(sentence)}" for sentence in sentences)
-
-
-def numbers(table: pd.DataFrame, method: str) -> dict[str, Any]:
-    """The numeric cells of a method's row, or nothing if it has none."""
-    for row in table.to_numpy(object):  # many times as fast as selecting, on so small a table
-        cells = dict(zip(table.columns, row, strict=True))
-        if cells["method"] == method:
-            return {name: cell for name, cell in cells.items() if type(cell) in (int, float)}
-    return {}
 
 
 @dataclass(frozen=True)
@@ -72,7 +43,28 @@ class TargetRecords:
         """Of methods, and of outputs such as the report."""
         return dict(self.result.summary["failures"])
 
-    def parent(self) -> RunRecord:
+    def runs(self, folder: Path) -> TargetRuns:
+        """`folder` holds the target's result files."""
+        findings, children = self.findings, dict(self._children())
+        dataset = Dataset(
+            labelled(findings.study, findings.simulated),
+            self.shared["data_digest"],
+            {"num_rows": findings.n_samples, "modalities": findings.modalities},
+        )
+        return TargetRuns(
+            target=findings.target,
+            kind=findings.kind,
+            metric=findings.metric,
+            folder=folder,
+            dataset=dataset,
+            parent=self._parent(),
+            children=children,
+            models={method: self._model(method, children[method]) for method in self.plan.saved},
+            failed=frozenset(self.failures),
+            has_failed=findings.verdict is None and bool(self.failures),
+        )
+
+    def _parent(self) -> RunRecord:
         """It has no score under a method's metric name, so a sort by one ranks methods alone."""
         result, findings = self.result, self.findings
         scores = {key: result.summary.get(key) for key in (*GAIN, "ci_level")}
@@ -96,7 +88,7 @@ class TargetRecords:
         settings = self.shared | params.of_study(self.plan)
         return RunRecord(self._description(), tags, settings, scores, curves)
 
-    def children(self) -> Iterator[tuple[str, RunRecord]]:
+    def _children(self) -> Iterator[tuple[str, RunRecord]]:
         """One for each integrator, baseline and panel, whether it finished or failed."""
         for name, message in self.plan.methods.broken.items():
             tags = self._tags() | {"role": "integrator"}
@@ -105,7 +97,7 @@ class TargetRecords:
             if arm.role in WITH_A_RUN:
                 yield arm.name, self._child(arm)
 
-    def model(self, method: str, child: RunRecord) -> RunRecord:
+    def _model(self, method: str, child: RunRecord) -> RunRecord:
         """A saved model. Its scores come with those of its method's run."""
         findings = self.findings
         data = "simulated data" if findings.simulated else "data"
@@ -135,7 +127,7 @@ class TargetRecords:
         failures = (f"{name} failed: {why}" for name, why in self.failures.items())
         return markdown.document(
             f"**{markdown.text(summary['headline'])}**",
-            caveats(self.study.caveats),
+            markdown.caveats(self.study.caveats),
             markdown.table(self._ranked(*WITH_A_RUN).filter(columns)),
             "The report is `report.html`, under Artifacts.",
             markdown.bullets(map(markdown.text, [*failures, *summary["remarks"]])),
@@ -148,7 +140,9 @@ class TargetRecords:
         searched = [arm.name, *(f"{m}/{learner}" for m, learner in self.plan.members(arm))]
         role = "primary" if arm.name == self.findings.primary else arm.role
         return RunRecord(
-            markdown.document(markdown.text(self._about(arm)), caveats(self.study.caveats)),
+            markdown.document(
+                markdown.text(self._about(arm)), markdown.caveats(self.study.caveats)
+            ),
             self._tags() | {"role": role},
             params.of_arm(self.plan, arm, _of(result.settings, *searched), self.shared),
             numbers(result.leaderboard, arm.name) | self._gains(arm.name),

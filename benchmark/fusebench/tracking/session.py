@@ -5,29 +5,29 @@ from __future__ import annotations
 import os
 import re
 import sys
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from threading import Lock
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from fusebench.errors import RunError
+from fusebench.tracking import calls
+from fusebench.tracking.entries import Opening
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fusebench.analysis.result import Result
     from fusebench.run.plan import Plan
+    from fusebench.run.process import Process
     from fusebench.study.identity import Identity
     from fusebench.study.schema import Study
     from fusebench.tracking.links import RunLink
-    from fusebench.tracking.tracker import Tracker
 
-_OPENING = Lock()
-"""MLflow's circular imports can fail when two threads run them at once."""
+T = TypeVar("T")
 
 
 class Session:
@@ -37,30 +37,31 @@ class Session:
         self,
         study: Study,
         targets: list[str],
-        identity: Identity | None,
-        started: float | None = None,
+        identity: Identity,
+        started: float,
+        host: Process | None = None,
     ) -> None:
-        """`started` is the `time.time()` at which the fitting began, if that was before now."""
+        """Fitting began at the time `started`. With a `host`, only that process loads MLflow."""
         self._study = study
-        self._targets = targets
-        self._identity = identity
-        self._started = int(1000 * (started or time.time()))
+        self._host = host
+        self._opening = Opening(
+            identity, targets, study.simulated, study.upload_training_rows, int(1000 * started)
+        )
         self.fault: Exception | None = None
         self.experiment_name: str | None = None
         self.links: dict[str, RunLink] = {}
-        """The parent run of each target that has been logged."""
+        """The parent run of each target, once all are logged."""
 
     def __enter__(self) -> Self:
         # Importing MLflow takes a second or two, which the workers can use.
-        self._thread = ThreadPoolExecutor(1)
-        self._tracker = self._thread.submit(self._open)
+        opening = partial(calls.open_runs, self._opening)
+        if self._host:
+            self._opened = self._host.call(opening)
+        else:
+            aside = ThreadPoolExecutor(1)
+            self._opened = aside.submit(opening)
+            aside.shutdown(wait=False)
         return self
-
-    def _open(self) -> Tracker:
-        with _OPENING:
-            from fusebench.tracking.tracker import Tracker
-
-            return Tracker(self._study, self._targets, self._identity, self._started)
 
     def log(
         self,
@@ -76,16 +77,14 @@ class Session:
         from fusebench.tracking.records import TargetRecords
 
         try:
-            if self._tracker.exception():  # the server may be back by now
-                self._tracker = self._thread.submit(self._open)
-            tracker = self._tracker.result()
-            tracker.show(sorted({result.findings.metric for result in results}))
+            targets = []
             for problem, result, digest in zip(plan.problems, results, digests, strict=True):
                 shared = params.shared(self._study, plan, problem, result.findings, digest)
                 records = TargetRecords(self._study, plan, result, shared, notes)
-                target = problem.target.name
-                self.links[target] = tracker.log(records, folder / file_name(target))
-            self.experiment_name = tracker.experiment.name
+                targets.append(records.runs(folder / file_name(problem.target.name)))
+            _wait_for(self._opened)
+            log = partial(calls.log_runs, self._opening, targets)
+            self.experiment_name, self.links = _call(log, self._host)
         except Exception as error:
             self.fault = error
 
@@ -95,14 +94,26 @@ class Session:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
+        status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+        _wait_for(self._opened)
         with suppress(Exception):  # the next run closes what this one cannot
-            status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
-            self._tracker.result().close(status)
-        self._thread.shutdown()
+            _call(partial(calls.close_runs, self._opening, status), self._host)
         if self.fault and not error:
             remedy = "Put that right and run the study again: it logs the stored fits."
             with plain_faults("The results could not be logged to", remedy):
                 raise self.fault
+
+
+def _call(function: Callable[[], T], host: Process | None) -> T:
+    if host is None:
+        return function()
+    _wait_for(answer := host.call(function))
+    return answer.result()
+
+
+def _wait_for(future: Future[Any]) -> None:
+    while not future.done():
+        wait([future], 0.2)  # a wait without end could miss a signal
 
 
 def log_leaderboard(
@@ -111,13 +122,12 @@ def log_leaderboard(
     description: str,
     metrics: Mapping[str, float],
     params: Mapping[str, str],
+    host: Process | None = None,
 ) -> RunLink:
     """A run with the files of `folder`, linking each task's run. `description` is plain text."""
     remedy = "Put that right and run the studies again: it logs the stored fits."
     with plain_faults("The leaderboard could not be logged to", remedy):
-        from fusebench.tracking import linked
-
-        return linked.leaderboard(folder, links, description, metrics, params)
+        return _call(partial(calls.leaderboard, folder, links, description, metrics, params), host)
 
 
 def log_validation(
@@ -135,7 +145,7 @@ def autolog_paused() -> AbstractContextManager[None]:
     """Keeps the user's `mlflow.autolog()` from making a run of each inner fit."""
     if "mlflow" not in sys.modules:
         return nullcontext()
-    with _OPENING:
+    with calls.IMPORTING:
         from fusebench.tracking.client import autologging_disabled
 
     return autologging_disabled()

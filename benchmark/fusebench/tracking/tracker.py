@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from platform import node
@@ -16,15 +15,13 @@ import psutil
 from fusebench.data.files import write_table
 from fusebench.tracking import links
 from fusebench.tracking.backend import OURS, Backend
-from fusebench.tracking.client import PARENT, Dataset
+from fusebench.tracking.client import PARENT
+from fusebench.tracking.entries import Opening, RunRecord, TargetRuns, labelled
 from fusebench.tracking.models import SavedModel, model_folders
-from fusebench.tracking.records import RunRecord, TargetRecords
 
 if TYPE_CHECKING:
     from mlflow.entities import RunInfo
 
-    from fusebench.study.identity import Identity
-    from fusebench.study.schema import Study
 
 OWNER = "fusebench.owner"
 """The tag that says which process a run belongs to."""
@@ -33,73 +30,53 @@ MODEL_TYPES = {"classification": "classifier", "regression": "regressor", "survi
 log = logging.getLogger("fusebench")
 
 
-def labelled(name: str, simulated: bool) -> str:
-    return f"{name} (simulated)" if simulated else name
-
-
 class Tracker:
-    """The parent runs are open from `started`, in milliseconds, until they are logged or closed."""
+    """The parent runs are open from its creation until they are logged or closed."""
 
-    def __init__(
-        self, study: Study, targets: list[str], identity: Identity | None, started: int
-    ) -> None:
-        self.study = study
+    def __init__(self, opening: Opening) -> None:
+        self.opening = opening
         self.backend = Backend.open()
         self.client = self.backend.client
         self.open: list[str] = []
         self.parents: dict[str, RunInfo] = {}
         with self.backend.lock():
-            if identity:
-                self.experiment = self.backend.experiment_of(identity)
-            else:
-                self.experiment = self.backend.experiment(study.name)
+            self.experiment = self.backend.experiment_of(opening.identity)
             self._close_abandoned()
             self.execution = self._last_execution() + 1
-            for number, target in enumerate(targets):
-                name = f"{labelled(target, study.simulated)} #{self.execution}"
-                self.parents[target] = self._start(
-                    name, target, started + number, {"role": "study"}
-                )
+            for number, target in enumerate(opening.targets):
+                name = f"{labelled(target, opening.simulated)} #{self.execution}"
+                start = opening.started + number
+                self.parents[target] = self._start(name, target, start, {"role": "study"})
 
     def show(self, metrics: list[str]) -> None:
         """Let the table of runs open with these headline scores as columns."""
         self.client.tag_experiment(self.experiment, {links.VIEW_TAG: links.view(metrics)})
 
-    def log(self, records: TargetRecords, folder: Path) -> links.RunLink:
-        """One target, whose result files are in `folder`."""
-        findings = records.findings
-        run = self.parents[findings.target]
-        dataset = Dataset(
-            labelled(findings.study, findings.simulated),
-            records.shared["data_digest"],
-            {"num_rows": findings.n_samples, "modalities": findings.modalities},
-        )
-        children = dict(records.children())
+    def log(self, runs: TargetRuns) -> links.RunLink:
+        run, folder, dataset = self.parents[runs.target], runs.folder, runs.dataset
         # The flavour is written last, so a folder without it is a model that failed to save.
         folders = model_folders(folder)
         models = [SavedModel.at(path) for path in folders if (path / "MLmodel").is_file()]
         allowed = [model for model in models if self._may_upload(model, run)]
         self.client.upload_contents(run.run_id, folder, {*folders} - {m.folder for m in allowed})
-        logged = self._log_models(run, allowed, records, children)
+        logged = self._log_models(run, allowed, runs)
 
-        parent = records.parent()
         tags = {model.tag(): logged.get(model.method, model.method) for model in models}
         if withheld := [model.method for model in models if model not in allowed]:
             tags["models_not_uploaded"] = ", ".join(withheld)
-        self.client.tag_run(run.run_id, parent.all_tags() | tags)
-        self.client.write(run.run_id, parent, dataset)
+        self.client.tag_run(run.run_id, runs.parent.all_tags() | tags)
+        self.client.write(run.run_id, runs.parent, dataset)
 
-        for number, (method, record) in enumerate(children.items()):
+        for number, (method, record) in enumerate(runs.children.items()):
             # The methods ran interleaved, so each one's run lasts as long as its processor time.
             start = run.start_time + len(self.parents) + number
             end = start + int(1000 * record.scores.get("seconds", 0))
             own_tags = record.all_tags() | {PARENT: run.run_id}
-            child = self._start(method, findings.target, start, own_tags).run_id
+            child = self._start(method, runs.target, start, own_tags).run_id
             self.client.write(child, record, dataset, logged.get(method))
             self._upload_tables(child, record)
-            self._end(child, "FAILED" if method in records.failures else "FINISHED", end)
-        failed = findings.verdict is None and records.failures
-        self._end(run.run_id, "FAILED" if failed else "FINISHED")
+            self._end(child, "FAILED" if method in runs.failed else "FINISHED", end)
+        self._end(run.run_id, "FAILED" if runs.has_failed else "FINISHED")
         return links.RunLink(run.experiment_id, run.run_id)
 
     def close(self, status: str) -> None:
@@ -108,7 +85,7 @@ class Tracker:
             self._end(run, status)
 
     def _may_upload(self, model: SavedModel, run: RunInfo) -> bool:
-        if not model.holds_training_rows or self.study.upload_training_rows:
+        if not model.holds_training_rows or self.opening.upload_training_rows:
             return True
         if not self.backend.is_remote(run.artifact_uri):
             return True
@@ -120,17 +97,13 @@ class Tracker:
         return False
 
     def _log_models(
-        self,
-        run: RunInfo,
-        models: list[SavedModel],
-        records: TargetRecords,
-        children: Mapping[str, RunRecord],
+        self, run: RunInfo, models: list[SavedModel], runs: TargetRuns
     ) -> dict[str, str]:
         """The id of each method's logged model."""
         logged = {}
-        kind = MODEL_TYPES[records.findings.kind]
+        kind = MODEL_TYPES[runs.kind]
         for model in models:
-            record = records.model(model.method, children[model.method])
+            record = runs.models[model.method]
             record = replace(record, tags=record.tags | self._place(model.target))
             name = f"{model.study}-{model.target}-{model.method}"
             model_id = self.client.log_model(run, name, model.folder, kind, record)
