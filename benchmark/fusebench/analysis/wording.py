@@ -142,9 +142,9 @@ def _information(s: Summary) -> Iterator[str]:
     adding = [own for own in s.information if own.p_adjusted < LEVEL]
     silent = [own.modality for own in s.information if own.p_adjusted >= LEVEL]
     if adding:
-        names = listed([f"{own.modality} ({p_text(own.p_adjusted)})" for own in adding])
+        found = listed([f"{own.modality} ({p_text(own.p_adjusted)})" for own in adding])
         carries = "carries" if len(adding) == 1 else "each carry"
-        text = f"{names} {carries} information about {s.target} that the rest lacks"
+        text = f"{found} {carries} information about {s.target} that the rest lacks"
         # One informative modality may be the baseline itself, and then promises no gain.
         own_baseline = s.reference or (str(s.baseline).partition(":")[2],)
         promises = any(own.modality not in own_baseline for own in adding)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
-from fusebench.stats.estimate import Part, Scorer, stratum_weights
+from fusebench.stats.estimate import Part, Scorer, distinct, stratum_weights
 
 
 def placements(scores: Floats, positive: Bools, strata: Ints) -> tuple[Floats, Floats]:
@@ -16,7 +16,7 @@ def placements(scores: Floats, positive: Bools, strata: Ints) -> tuple[Floats, F
 
     A pair is a positive and a negative of one stratum. It takes O(n log n).
     """
-    first = np.unique(strata, return_inverse=True)[1] * len(scores)
+    first = strata * len(scores)
     keys = first + np.unique(scores, return_inverse=True)[1]
     right, pairs = np.zeros((2, len(scores)))
     for side in (positive, ~positive):
@@ -37,7 +37,7 @@ def one_against_rest(scores: Floats, positive: Bools, strata: Ints, groups: Ints
     value = (weights * right)[positive].sum() / total
     influence = weights * (right - value * pairs) / total
     for side in (positive, ~positive):  # the m / (m - 1) of a sample variance
-        count = len(np.unique(groups[side & (pairs > 0)]))
+        count = distinct(groups[side & (pairs > 0)])
         influence[side] *= np.sqrt(count / (count - 1)) if count > 1 else np.nan
     return Part(float(value), influence, pairs[positive].sum())
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints, Labels
-from fusebench.stats.estimate import Part, Scorer, stratum_weights
+from fusebench.stats.estimate import Part, Scorer, distinct, stratum_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Concordance(Scorer):
         part = concordance(predictions[:, 0], y, strata, weights)
         if baseline is not None:
             part = part.less(concordance(baseline[:, 0], y, strata, weights))
-        if len(np.unique(self.groups[rows][y["event"]])) < 2:
+        if distinct(self.groups[rows][y["event"]]) < 2:
             part = part._replace(influence=np.full(len(y), np.nan))
         yield part
 
@@ -53,10 +53,14 @@ def concordance(risks: Floats, y: Labels, strata: Ints, weights: Floats) -> Part
 
     # Each sample is the earlier one against those after its ties, and the later one against the
     # events before them.
-    later = end - tied_end
-    lower_later = _sum_below(ranks, np.ones(len(y)), tied_end, end)
-    earlier = _sum_between(weights, start, tied_start)
-    higher_earlier = earlier - _sum_below(ranks, weights, start, tied_start)
+    later, earlier = end - tied_end, _sum_between(weights, start, tied_start)
+    lower_later = np.zeros(len(y))
+    lower_later[event] = _sum_below(ranks, None, ranks[event], tied_end[event], end[event])
+    events_before = _running(event)
+    lower_earlier = _sum_below(
+        ranks[event], weights[event], ranks, events_before[start], events_before[tied_start]
+    )
+    higher_earlier = earlier - lower_earlier
 
     total = weights @ later
     influence = np.zeros(len(y))
@@ -76,26 +80,33 @@ def _runs(*keys: Labels) -> tuple[Ints, Ints]:
     return edges[run], edges[run + 1]
 
 
-def _sum_between(weights: Floats, start: Ints, end: Ints) -> Floats:
-    before = np.concatenate([[0], np.cumsum(weights)])
+def _running(values: Labels) -> Labels:
+    """The sum of the `values` before each position, and of them all."""
+    return np.concatenate([[0], np.cumsum(values)])
+
+
+def _sum_between(weights: Floats | None, start: Ints, end: Ints) -> Floats:
+    if weights is None:
+        return (end - start).astype(float)
+    before = _running(weights)
     return before[end] - before[start]
 
 
-def _sum_below(ranks: Ints, weights: Floats, start: Ints, end: Ints) -> Floats:
-    """For each position, the `weights` in its `start:end` that have a lower rank; equal is half.
+def _sum_below(ranks: Ints, weights: Floats | None, limits: Ints, start: Ints, end: Ints) -> Floats:
+    """For each limit, the `weights` (or the number) of the lower `ranks` in its `start:end`.
 
-    This is a wavelet matrix (Claude and Navarro 2012). From the highest bit down, positions with a
-    0 move ahead of those with a 1, and each range follows those that agree with its own rank.
+    An equal rank counts half. This is a wavelet matrix (Claude and Navarro 2012): from the highest
+    bit down, ranks with a 0 move ahead of those with a 1, and each range follows its limit's bit.
     """
-    own, total = ranks, np.zeros(len(ranks))
-    for bit in reversed(range(int(ranks.max()).bit_length())):
+    total = np.zeros(len(limits))
+    for bit in reversed(range(int(max(ranks.max(initial=0), limits.max(initial=0))).bit_length())):
         zero = (ranks & (1 << bit)) == 0
-        own_zero = (own & (1 << bit)) == 0
-        total += np.where(own_zero, 0, _sum_between(np.where(zero, weights, 0), start, end))
-        zeros_before = np.concatenate([[0], np.cumsum(zero)])
-        among_ones = zeros_before[-1] + np.arange(len(zeros_before)) - zeros_before
-        start = np.where(own_zero, zeros_before[start], among_ones[start])
-        end = np.where(own_zero, zeros_before[end], among_ones[end])
-        order = np.argsort(~zero, kind="stable")
-        ranks, weights = ranks[order], weights[order]
+        side = (limits >> bit) & 1
+        order = np.concatenate([np.flatnonzero(zero), np.flatnonzero(~zero)])
+        ranks = ranks[order]
+        weights = None if weights is None else weights[order]
+        zeros = _running(zero)
+        moved = np.concatenate([zeros, zeros[-1] + np.arange(len(zeros)) - zeros])
+        total += side * _sum_between(weights, zeros[start], zeros[end])
+        start, end = moved[start + side * len(zeros)], moved[end + side * len(zeros)]
     return total + _sum_between(weights, start, end) / 2

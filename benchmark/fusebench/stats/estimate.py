@@ -75,11 +75,14 @@ class Scorer(ABC):
     """The score of a prediction that knows nothing."""
     lowest: ClassVar[float]
     """The least that the score can be. The most is 1."""
+    counts_pairs: ClassVar[bool] = True
+    """If not, the score is pooled whatever the strata."""
 
     y: Labels
     groups: Ints
+    """(samples,): codes from 0, equal for the samples of one subject."""
     strata: Ints
-    """(repeats, samples, width): only samples of one stratum are compared with each other."""
+    """(repeats, samples, width): codes from 0. Only samples of one stratum are compared."""
     levelled: bool = False
     """Whether a gain is taken after matching the mean prediction in each stratum to the
     baseline's. That reads no label, and takes away any credit for knowing the stratum."""
@@ -174,11 +177,13 @@ def _tail_freedom(squares: Floats) -> float:
 
 def stratum_weights(strata: Ints) -> Floats:
     """(samples,): van Elteren's weights, by which a stratum counts as its size, not its square."""
-    _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
-    return 1 / sizes[stratum]
+    return 1 / np.bincount(strata)[strata]
 
 
 def centred_within(values: Floats, strata: Ints) -> Floats:
     """(samples,) `values` less the mean of their stratum."""
-    _, stratum, sizes = np.unique(strata, return_inverse=True, return_counts=True)
-    return values - (np.bincount(stratum, values) / sizes)[stratum]
+    return values - np.bincount(strata, values)[strata] * stratum_weights(strata)
+
+
+def distinct(codes: Ints) -> int:
+    return int(np.count_nonzero(np.bincount(codes)))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusebench.arrays import Bools, Floats
-from fusebench.stats.estimate import Part, Scorer, centred_within
+from fusebench.stats.estimate import Part, Scorer, centred_within, distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,7 @@ class RSquared(Scorer):
 
     chance = 0.0
     lowest = -np.inf
+    counts_pairs = False
 
     def _parts(
         self, repeat: int, rows: Bools, predictions: Floats, baseline: Floats | None
@@ -39,7 +40,7 @@ class RSquared(Scorer):
         total = deviations @ deviations
         value = saved.sum() / total
         influence = (saved - value * deviations**2) / total
-        count = len(np.unique(self.groups[rows]))
+        count = distinct(self.groups[rows])
         correction = np.sqrt(count / (count - 1)) if count > 1 else np.nan
-        sizes = np.unique(strata, return_counts=True)[1]
+        sizes = np.bincount(strata)
         yield Part(float(value), influence * correction, float(sizes @ (sizes - 1) / 2))

@@ -20,7 +20,7 @@ from fusebench.arrays import Bools, Floats, Texts
 from fusebench.outcomes.classification import Thresholds
 from fusebench.stats.auroc import Auroc
 from fusebench.stats.calibration import logistic_calibration
-from fusebench.stats.estimate import Estimate, Scorer, macro
+from fusebench.stats.estimate import Scorer, macro
 from fusebench.stats.metrics import class_scores
 
 ALIASES = {
@@ -60,12 +60,6 @@ class ClassPresenter(Presenter):
         classes = np.array(self.target.classes, object)
         shares = {f"p_{name}": scored.predictions[:, k] for k, name in enumerate(classes)}
         return {"label": classes[scored.y], **shares}
-
-    def _compared(self, forecast: Forecast, scorer: Scorer) -> dict[str, Estimate]:
-        return {
-            "auroc": scorer.score(forecast.values),
-            "pooled_auroc": scorer.pooled().score(forecast.values),
-        }
 
     def _others(self, scored: Scored) -> Scores:
         thresholds = scored.readings["thresholds"]

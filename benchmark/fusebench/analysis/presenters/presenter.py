@@ -122,9 +122,11 @@ class Presenter(ABC):
     def scores(self, forecast: Forecast, scorer: Scorer, full: bool = True) -> dict[str, Any]:
         """`n` and every score: the mean over repeats, never the score of their mean.
 
-        If `full`, also calibration, and 95% intervals as `<score>_low` and `<score>_high`.
+        If `full`, also the pooled score, calibration and 95% intervals (`<score>_low`, `_high`).
         """
         found: dict[str, Estimate | float] = {**self._compared(forecast, scorer)}
+        if full and scorer.counts_pairs:
+            found[f"pooled_{self.metric}"] = scorer.pooled().score(forecast.values)
         each: dict[str, list[tuple[Bools, Part | float]]] = defaultdict(list)
         for repeat, rows in enumerate(forecast.made):
             if rows.any():

@@ -19,7 +19,7 @@ from fusebench.analysis.presenters.presenter import (
     interval,
     risk_curves,
 )
-from fusebench.arrays import Bools, Floats, Texts, survival_labels
+from fusebench.arrays import Bools, Floats, Ints, Labels, Texts, survival_labels
 from fusebench.outcomes import Readout
 from fusebench.outcomes.survival import BaselineHazard
 from fusebench.stats.calibration import cox_slope, observed_over_expected
@@ -133,7 +133,6 @@ class SurvivalPresenter(Presenter):
         return {
             "c_index": scorer.score(forecast.values),
             "uno_c": uno.score(forecast.values),
-            "pooled_c_index": scorer.pooled().score(forecast.values),
         }
 
     def _others(self, scored: Scored) -> Scores:
@@ -158,7 +157,7 @@ class SurvivalPresenter(Presenter):
         yield from risk_curves(risks, happened, weights, scored.groups, {"time": self.horizon})
         for k, name in enumerate(RISK_GROUPS):
             if (members := scored.readings["risk_group"] == k).any():
-                yield "kaplan_meier", _kaplan_meier(name, KaplanMeier.of(scored.y[members]))
+                yield "kaplan_meier", _kaplan_meier(name, scored.y[members], scored.groups[members])
         if self.y["event"].any():
             yield "auc_over_time", self._auc_over_time(forecast, scorer)
 
@@ -176,8 +175,11 @@ class SurvivalPresenter(Presenter):
         return pd.DataFrame(rows, columns=["time", "auc", "low", "high"])
 
 
-def _kaplan_meier(name: str, curve: KaplanMeier) -> pd.DataFrame:
-    low, high = curve.band()
+def _kaplan_meier(name: str, y: Labels, groups: Ints) -> pd.DataFrame:
+    curve = KaplanMeier.of(y)
+    # Greenwood's variance would count a subject's samples as so many subjects.
+    independent = len(np.unique(groups)) == len(groups)
+    low, high = curve.band() if independent else (np.nan, np.nan)
     return pd.DataFrame(
         {
             "risk_group": name,
