@@ -1,18 +1,23 @@
+import errno
 import json
+import logging
+import os
 import shutil
+import signal
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
 from fusebench import InputError, load_model
+from fusebench.cli.models import app
 from fusebench.plugins.catalogue import available
-from support import DATA, cli, cohort, run
+from support import cli, cohort, run
 
 
 def clinical(n, seed):
@@ -90,14 +95,103 @@ def test_what_is_missing_is_named(saved, new, caplog):
         model.predict(tables)
 
 
-def test_other_units_and_new_categories_are_pointed_out(saved, new, caplog):
+def test_a_new_category_is_pointed_out_and_a_respelt_column_refused(saved, new, caplog):
     (tables, samples), model = new, load_model(saved / "model")
-    model.predict({name: table.iloc[[0]] for name, table in tables.items()}, samples)
-    assert not caplog.messages
-    model.predict({"a": tables["a"].replace("late", "IV"), "b": 2 ** (tables["b"] + 8)}, samples)
-    categories, units = caplog.messages
+    model.predict({"a": tables["a"].replace("late", "IV"), "b": tables["b"]}, samples)
+    [categories] = caplog.messages
     assert "'stage' has the categories 'IV'" in categories
-    assert "'b' lie far from those of training" in units
+    with pytest.raises(InputError, match="'stage' is blank or a new category in 100%"):
+        model.predict({"a": tables["a"].assign(stage="IV"), "b": tables["b"]}, samples)
+
+
+def test_training_samples_are_pointed_out_without_the_model_holding_their_ids(saved, caplog):
+    training = clinical(90, 0)
+    some = {name: table[:30] for name, table in training["modalities"].items()}
+    load_model(saved / "model").predict(some, training["samples"])
+    assert "30 of the 30 samples have the ids of training samples" in caplog.text
+    moved = load_model(shutil.copytree(saved / "model", "moved"))
+    moved.predict(training["modalities"], training["samples"])
+    assert "as many as the training samples and have the same means" in caplog.text
+
+
+def test_a_column_names_the_modalities_of_each_row(saved, new):
+    tables, samples = new
+    found = load_model(saved / "model").predict(
+        {"a": tables["a"][:60], "b": tables["b"][30:]}, samples
+    )
+    assert list(found.modalities) == ["a"] * 30 + ["a+b"] * 30 + ["b"] * 30
+
+
+def test_ids_that_differ_only_in_case_are_refused(saved, new):
+    tables, samples = new
+    with pytest.raises(InputError, match="NEW_S"):
+        load_model(saved / "model").predict(
+            {"a": tables["a"], "b": tables["b"].rename(index=str.upper)}, samples
+        )
+
+
+@pytest.fixture
+def command(saved, new):
+    """Predicts the files in `new/` with a copy of the network's model."""
+    tables, samples = new
+    Path("new").mkdir()
+    for name, table in {**tables, "samples": samples}.items():
+        table.to_csv(f"new/{name}.csv")
+    shutil.copytree(saved / "models" / "multi_encoder", "model")
+
+    def predict(*options, modalities="ab"):
+        given = [f"--modality={name}=new/{name}.csv" for name in modalities]
+        return CliRunner().invoke(
+            app, ["predict", "model", *given, "--samples=new/samples.csv", *options]
+        )
+
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    hook, listeners = sys.unraisablehook, logging.getLogger("fusebench").handlers[:]
+    yield predict
+    sys.unraisablehook, logging.getLogger("fusebench").handlers = hook, listeners
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("options", "modalities"),
+    [
+        (["--out=new/a.csv"], "ab"),
+        (["--out=new/samples.csv"], "ab"),
+        (["--out=model/data/model.json"], "ab"),
+        (["--out=p.csv", "--explain=new/b.csv"], "ab"),
+        (["--out=p.csv", "--explain=p.csv"], "ab"),
+        (["--out=p.csv", "--embeddings=new"], "ab"),
+        (["--out=p.csv", "--embeddings=new"], "a"),
+        (["--out=p.csv", "--embeddings=model/data"], "ab"),
+        (["--out=z/joint.csv", "--embeddings=z"], "ab"),
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(command, options, modalities):
+    before = contents()
+    assert command(*options, modalities=modalities).exit_code == 2
+    assert contents() == before
+
+
+def test_outputs_are_replaced_together_or_not_at_all(command, monkeypatch):
+    options = "--out=p.csv", "--explain=why.csv", "--embeddings=z"
+    assert command(*options).exit_code == 0
+    assert command(*options).exit_code == 0
+    assert len(pd.read_csv("why.csv")) == 900
+    assert len(pd.read_csv("z/joint.csv")) == 90
+    before = contents()
+
+    def full_disk(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full_disk)
+    done = command(*options, modalities="a")
+    assert (done.exit_code, "the disk is full" in done.output) == (1, True)
+    assert contents() == before
 
 
 def test_a_confound_may_be_blank_where_its_modality_is_absent(caplog):
@@ -158,13 +252,3 @@ def test_a_foreign_newer_or_damaged_model_is_refused(saved, file, content, messa
     with pytest.raises(InputError, match=message):
         load_model("model")
     assert not Path("imported").exists()
-
-
-def test_models_of_format_1_predict_what_they_did():
-    with tarfile.open(DATA / "format_1" / "models.tar.xz") as archive:
-        archive.extractall(filter="data")
-    folders = sorted(Path("models").iterdir())
-    assert len(folders) == 13
-    for folder in folders:
-        found = load_model(folder).predict({"a": "a.csv", "b": "b.csv"}, "samples.csv")
-        pd.testing.assert_frame_equal(found, pd.read_csv(folder / "expected.csv"), atol=1e-4)

@@ -23,6 +23,8 @@ class Card:
     times: list[float]
     """For survival, the times at which the study gave survival probabilities."""
     training_samples: int
+    test_set: bool
+    """Whether the study scored it on a fixed test set, to which it was not fitted."""
     holds_training_rows: bool
     """Whether it holds prepared patient rows, as kernel and k-NN members do."""
     baselines: list[str]

@@ -7,6 +7,7 @@ from fusebench.core.fitted import FittedIntegrator
 from fusebench.core.preparation import Scaler
 from fusebench.data.samples import Modality, Samples
 from fusebench.model.card import Card
+from fusebench.model.profile import categories_of, training_profiles
 from fusebench.model.saved import Baseline, Model
 from fusebench.outcomes.classification import Thresholds
 from fusebench.outcomes.survival import BaselineHazard
@@ -49,6 +50,7 @@ def final_model(
         thresholds=readout.values.tolist() if isinstance(readout, Thresholds) else [],
         times=times,
         training_samples=len(samples),
+        test_set=bool(study.protocol.test_column),
         holds_training_rows=any(own.holds_training_rows() for own in everything),
         baselines=list(rivals),
         id_pattern=study.id_pattern,
@@ -63,18 +65,17 @@ def final_model(
         target_recipe=target.recipe,
         versions=versions(),
     )
-    return Model(card, integrator, readout, rivals)
+    profiles = training_profiles(integrator, samples, problem.y[rows])
+    return Model(card, integrator, readout, profiles, rivals)
 
 
 def _known_levels(modality: Modality, scalers: Iterable[Scaler]) -> dict[str, list[str]]:
     """The categories that have a column. One that a single sample had could name that patient."""
     known: dict[str, set[str]] = {}
     for scaler in scalers:
+        categories = categories_of(scaler)
         for feature in modality.levels.keys() & set(scaler.features):
-            known.setdefault(feature, set())
-        owners = scaler.source[len(scaler.source) - len(scaler.categories) :]
-        for feature, category in zip(scaler.features[owners], scaler.categories, strict=True):
-            known[feature].add(category)
+            known.setdefault(feature, set()).update(categories.get(feature, ()))
     return {feature: sorted(known[feature]) for feature in sorted(known)}
 
 

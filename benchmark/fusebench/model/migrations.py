@@ -50,7 +50,7 @@ def _rewritten(node: Node, rewrite: Callable[[str, str, State], Node]) -> Node:
 def _from_1(card: dict[str, Any], tree: Node, arrays: Arrays) -> Node:
     """Format 1 knew classes alone, and kept the fitted parts on the integrator itself."""
     card.setdefault("recipes", {})
-    card.update(kind="classification", times=[], baselines=[], target_recipe={})
+    card.update(kind="classification", times=[], test_set=False, baselines=[], target_recipe={})
     card["training_samples"] = len(card.pop("training_ids"))
     arrays["thresholds"] = np.array(card["thresholds"])
     width = len(card["classes"])
@@ -78,7 +78,9 @@ def _from_1(card: dict[str, Any], tree: Node, arrays: Arrays) -> Node:
     integrator = _object("fusebench.core.fitted", "FittedIntegrator", state)
     thresholds = {"values": {"array": "thresholds"}}
     readout = _object("fusebench.outcomes.classification", "Thresholds", thresholds)
-    return _dict({"integrator": integrator, "readout": readout, "baselines": _dict({})})
+    return _dict(
+        {"integrator": integrator, "readout": readout, "profiles": None, "baselines": _dict({})}
+    )
 
 
 STEPS: dict[int, Callable[[dict[str, Any], Node, Arrays], Node]] = {1: _from_1}

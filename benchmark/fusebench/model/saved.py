@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
@@ -14,15 +14,18 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
+from fusebench.core.explanation import can_explain
 from fusebench.core.fitted import FittedIntegrator
 from fusebench.core.new_rows import NewRows
 from fusebench.data.samples import Samples
 from fusebench.errors import InputError, some
 from fusebench.model import archive
+from fusebench.model.admission import NEGLIGIBLE, Admitted, Shifted, admit
 from fusebench.model.card import FORMAT, Card
-from fusebench.model.drift import drift_notes
+from fusebench.model.contributions import MAIN, main_contributions
 from fusebench.model.migrations import migrate
-from fusebench.model.statements import statements
+from fusebench.model.profile import Profiles, inferred_profiles
+from fusebench.model.statements import modalities_used, statements
 from fusebench.outcomes import Readout
 from fusebench.reading import load_new_samples
 from fusebench.reading.ids import IdRule
@@ -46,7 +49,10 @@ class Model:
     card: Card
     integrator: FittedIntegrator
     readout: Readout
+    profiles: Profiles
     baselines: Mapping[str, Baseline]
+    folder: Path | None = None
+    """From which it was loaded."""
 
     @property
     def features(self) -> dict[str, list[str]]:
@@ -67,14 +73,17 @@ class Model:
         """Those of `predict` without options, in order."""
         typical = statements(self.card, self.readout, self.integrator.prior[None])
         kinds = {name: str if own.dtype == object else float for name, own in typical.items()}
-        return {"sample_id": str, **kinds}
+        return {"sample_id": str, **kinds, "modalities": str, "unusual": bool}
 
     def save(self, folder: Path) -> None:
         (data := folder / "data").mkdir(parents=True)
-        baselines = {name: tuple(own) for name, own in self.baselines.items()}
-        archive.write(
-            data, {"integrator": self.integrator, "readout": self.readout, "baselines": baselines}
-        )
+        parts = {
+            "integrator": self.integrator,
+            "readout": self.readout,
+            "profiles": self.profiles,
+            "baselines": {name: tuple(own) for name, own in self.baselines.items()},
+        }
+        archive.write(data, parts)
         card = asdict(self.card) | {"format": FORMAT}
         (data / CARD).write_text(json.dumps(card, indent=1))
 
@@ -103,7 +112,6 @@ class Model:
         )
         if absent := preparations.keys() - tables.keys():
             log.warning("Predicting without %s.", some(sorted(absent)))
-        self._point_out(found)
         first = next(iter(tables.values()))
         if isinstance(first, pd.DataFrame):  # as they came, for callers who go by position
             key = IdRule(card.id_pattern).key
@@ -112,21 +120,55 @@ class Model:
             found = found[np.argsort(order, kind="stable")]
         return found
 
-    def _point_out(self, samples: Samples) -> None:
-        preparations = self.integrator.preparations
-        notes = (
-            note
-            for name in samples.modalities
-            for note in drift_notes(samples, preparations[name], self.card.levels.get(name, {}))
-        )
-        for note in dict.fromkeys(notes):
-            log.warning(note)
+    @cached_property
+    def _training_ids(self) -> set[str]:
+        """The model holds none. While it lies among its study's results, those list them."""
+        if self.folder is None or self.card.test_set:
+            return set()
+        results = self.folder.parent
+        if results.name == "models":
+            results = results.parent
+        if not (results / "study.yaml").is_file():
+            return set()
+        try:
+            table = pd.read_csv(
+                results / "predictions.csv",
+                usecols=["sample_id", "fold"],
+                dtype=str,
+                nrows=self.card.training_samples,
+            )
+        except (OSError, ValueError):
+            return set()
+        return set(table.sample_id)
 
-    def _parts(self, samples: Samples) -> Iterator[Samples]:
-        step = max(
-            CELLS // max(sum(len(p.offset) for p in self.integrator.preparations.values()), 1), 1
-        )
-        return (samples[start : start + step] for start in range(0, len(samples), step))
+    def admit(
+        self,
+        modalities: Any,
+        samples: Any = None,
+        shifted: Shifted = "refuse",
+        negligible: float = NEGLIGIBLE,
+    ) -> Admitted:
+        """Read new samples and judge them against training. The methods below take the result
+        in place of `modalities`, which spares them doing so again."""
+        if isinstance(modalities, Admitted):
+            return modalities
+        found = self.read(modalities, samples)
+        admitted = admit(self.integrator, self.profiles, found, shifted, negligible)
+        if seen := [sample for sample in found.ids if sample in self._training_ids]:
+            overlap = (
+                f"{len(seen):,} of the {len(found):,} samples have the ids of training samples. If "
+                f"they are the same, their predictions are optimistic: {some(seen)}."
+            )
+            admitted = replace(admitted, overlap=overlap)
+        for note in filter(None, [admitted.overlap, *admitted.notes]):
+            log.warning(note)
+        return admitted
+
+    def parts(self, samples: Samples, copies: int = 1) -> Iterator[NewRows]:
+        """A few rows at a time, for work that holds `copies` of their prepared values."""
+        width = sum(len(own.offset) for own in self.integrator.preparations.values())
+        step = max(CELLS // max(copies * width, 1), 1)
+        return (NewRows(samples[start : start + step]) for start in range(0, len(samples), step))
 
     def predict(
         self,
@@ -135,20 +177,43 @@ class Model:
         *,
         threshold: bool = False,
         times: Sequence[float] | None = None,
+        shifted: Shifted = "refuse",
     ) -> pd.DataFrame:
-        found = self.read(modalities, samples)
-        predictions = np.concatenate(
-            [self.integrator.predict(NewRows(part)) for part in self._parts(found)]
-        )
-        columns = statements(self.card, self.readout, predictions, threshold, times)
-        return pd.DataFrame({"sample_id": found.ids, **columns})
+        """A row for each sample, with the columns of `output_columns`.
 
-    def embeddings(self, modalities: Any, samples: Any = None) -> dict[str, pd.DataFrame]:
+        With `threshold`, the positive class is called wherever its probability reaches the stored
+        threshold. `times` are those of the survival probabilities.
+        """
+        admitted = self.admit(modalities, samples, shifted)
+        found = admitted.samples
+        predictions = np.concatenate([self.integrator.predict(new) for new in self.parts(found)])
+        columns = statements(self.card, self.readout, predictions, threshold, times)
+        notes = {"modalities": modalities_used(self.integrator, found), "unusual": admitted.unusual}
+        return pd.DataFrame({"sample_id": found.ids, **columns, **notes})
+
+    def explain(
+        self, modalities: Any, samples: Any = None, *, top: int = MAIN, shifted: Shifted = "refuse"
+    ) -> pd.DataFrame:
+        """`sample_id, modality, feature, contribution`: each sample's `top` main contributions,
+        on the scale of a study's ranking of features."""
+        if not can_explain(self.integrator):
+            raise InputError(
+                f"{self.card.method} prepares its own table, so its predictions cannot be "
+                "explained. Save another integrator with `save:`."
+            )
+        if top < 1:
+            raise InputError(f"`top` is a number of features, at least 1, not {top}.")
+        found = self.admit(modalities, samples, shifted).samples
+        parts = self.parts(found, copies=4 * self.integrator.outcome.width)
+        tables = [main_contributions(self.card, self.integrator, new, top) for new in parts]
+        return pd.concat(tables, ignore_index=True)
+
+    def embeddings(
+        self, modalities: Any, samples: Any = None, *, shifted: Shifted = "refuse"
+    ) -> dict[str, pd.DataFrame]:
         """The `joint` embedding and each modality's, indexed by sample."""
-        parts = [
-            self.integrator.embeddings(NewRows(part))
-            for part in self._parts(self.read(modalities, samples))
-        ]
+        found = self.admit(modalities, samples, shifted).samples
+        parts = [self.integrator.embeddings(new) for new in self.parts(found)]
         if not parts[0]:
             raise InputError(
                 f"{self.card.method} has no embeddings. Save a neural integrator with `save:`."
@@ -170,7 +235,9 @@ def load_model(path: str | Path, trust: Collection[str] = ()) -> Model:
             )
         parts = archive.read(data, trust, partial(migrate, card))
         baselines = {name: Baseline(*own) for name, own in parts.pop("baselines").items()}
-        return Model(Card(**card), baselines=baselines, **parts)
+        if parts["profiles"] is None:
+            parts["profiles"] = inferred_profiles(parts["integrator"], card["training_samples"])
+        return Model(Card(**card), baselines=baselines, folder=data.parent.absolute(), **parts)
     except InputError:
         raise
     except ImportError as error:
