@@ -48,7 +48,7 @@ def write_predictions(
             for path in outputs:
                 if path.name in spaces and path.resolve().parent == embeddings.resolve():
                     raise InputError(f"{path} is also an embedding's file. Choose another name.")
-            replace_files(embeddings, spaces, inputs)
+            replace_files(embeddings, spaces, inputs, job="embeddings")
     return tables[0]
 
 

@@ -28,6 +28,7 @@ from fusebench.reading.new_labels import NewLabels
 from fusebench.report.validation_summary import shift_table, summarise
 from fusebench.tracking.session import log_validation
 
+JOB = "validation"
 TABLES = ("predictions", "leaderboard", "comparisons", "shift")
 FILES = ("summary.json", "report.html", *(f"{name}.csv" for name in TABLES))
 
@@ -65,7 +66,7 @@ def validate_model(
     folder = Path(model)
     inputs = [folder, *input_files(*modalities.values(), samples)]
     if out is not None:
-        check_free(Path(out), FILES, inputs)
+        check_free(Path(out), FILES, inputs, job=JOB)
     loaded = load_model(folder, trust)
     found = loaded.read(modalities, samples)
     labels = _labels(loaded, found, samples, groups, times)
@@ -88,7 +89,7 @@ def validate_model(
     files = _files(validation, loaded, assessment)
     with TemporaryDirectory() as scratch:
         place = Path(scratch if out is None else out)
-        replace_files(place, files, inputs)
+        replace_files(place, files, inputs, job=JOB)
         if track:
             paths = [place / name for name in files]
             log_validation(folder, validation.summary, validation.leaderboard, paths)
