@@ -75,7 +75,7 @@ def test_ids_that_nearly_match_are_refused_since_their_data_would_be_lost():
 
 def test_a_sample_table_below_comments_with_its_ids_second(tmp_path):
     rows = [f"p{n // 2}\t{name}\t{n % 2}.0\t{n or '[Not Available]'}" for n, name in enumerate(IDS)]
-    head = ["#Patient\tSample\tY\tMonths", "#1\t1\t1\t1", "PATIENT\tBARCODE\tY\tMONTHS"]
+    head = ["#Sample ID\tB\tY\tMonths", "#STRING\t1\t1\t1", "PATIENT\tBARCODE\tY\tMONTHS"]
     (tmp_path / "s.txt").write_text("\n".join(head + rows))
     samples = {"path": tmp_path / "s.txt", "id": "BARCODE"}
     modalities = {"c": {"columns": "MONTHS"}, "g": GENES}

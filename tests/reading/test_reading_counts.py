@@ -37,6 +37,10 @@ ARE_NOT = {
     "questionnaire": table(RNG.integers(0, 11, (N, 120))),
     "laboratory values": table(RNG.normal(RNG.uniform(60, 200, 30), 15, (N, 30)).round()),
     "clinical": COUNTS.iloc[:, :6].set_axis(["age", "sbp", "dbp", "ldl", "pulse", "x"], axis=1),
+    "abbreviated tests": table(RNG.poisson(RNG.uniform(20, 200, 14), (N, 14)), "LAB"),
+    "case report form": table(
+        np.c_[RNG.integers(0, 2, (N, 80)), RNG.integers(0, 300, (N, 38))], "FIELD"
+    ),
     "peak areas": table((DEPTH * RNG.lognormal(13, 1, (N, 300))).round()),
 }
 

@@ -143,6 +143,12 @@ def test_olink_long(suffix):
     assert_reads(f"m.{suffix}", TABLE.set_axis(["IL6 (A)", "IL6 (B)", "TNF"], axis=1))
 
 
+def test_an_export_below_a_title():
+    table = LONG.set_axis(["SAMPLEID", "ASSAY", "npx"], axis=1)
+    Path("m.csv").write_text("Supplementary table 2,,\n\n" + table.to_csv(index=False))
+    assert_reads("m.csv")
+
+
 def test_olink_wide():
     rows = [
         ["Project", "Olink NPX Signature"],

@@ -46,9 +46,16 @@ def test_a_subject_is_told_by_rows_that_are_alike(kind):
     assert clustered("code", shared=0, kind=kind).groups is None
 
 
-@pytest.mark.parametrize("name", ["site", "Batch", "plate_id", "sex", "age", "family_history"])
+@pytest.mark.parametrize(
+    "name", ["site", "Batch", "plate_id", "sex", "age", "family_history", "PT"]
+)
 def test_what_unrelated_samples_share_is_no_subject(name):
-    assert clustered(name, sets=20, size=10, shared=0 if "family" in name else 1).groups is None
+    assert (
+        clustered(
+            name, sets=20, size=10, shared=0 if name in ("family_history", "PT") else 1
+        ).groups
+        is None
+    )
 
 
 def test_a_column_that_follows_the_label_is_no_subject():
@@ -92,6 +99,12 @@ def test_identical_rows_are_one_group(table, groups):
 def test_identical_rows_join_their_groups():
     cohort, _ = load({"who": np.arange(N) // 2}, with_copy(GENES), groups="who")
     assert np.flatnonzero(cohort.groups == "0").tolist() == [0, 1, 8, 9]
+
+
+def test_a_family_in_a_modality_ties_its_rows():
+    genes = GENES.assign(family_id=[None, None, *(np.arange(2, N) // 2)])
+    assert load(genes=genes)[0].groups[:5].tolist() == ["s00", "s01", "s02", "s02", "s04"]
+    assert load(genes=genes, groups="none")[0].groups is None
 
 
 def test_one_wide_assay_in_common_is_enough():

@@ -19,7 +19,7 @@ from fusebench.reading.sample_table import SampleTable, read_sample_table
 from fusebench.reading.splitting import check_splits, read_splitting, read_subgroups
 from fusebench.reading.summary import DataSummary, LeftOut, summarise
 from fusebench.reading.targets import LabelColumn, make_target, read_labels
-from fusebench.reading.twins import tie_twins
+from fusebench.reading.ties import tie_rows
 from fusebench.study.schema import Study
 
 
@@ -39,7 +39,7 @@ def load_cohort(study: Study, unlabelled: bool = False) -> tuple[Cohort, DataSum
     if not unlabelled:
         rows = rows[has_label[rows]]
 
-    loaded = _modalities(ModalityReader(study, table, rows, has_label[rows], conventions))
+    loaded = _modalities(ModalityReader(study, table, rows, conventions))
     samples = Samples(table.ids[rows], {name: own.modality for name, own in loaded.items()})
     measured = samples.present().any(axis=1)
     left_out += [entry for own in loaded.values() for entry in own.left_out]
@@ -58,7 +58,13 @@ def load_cohort(study: Study, unlabelled: bool = False) -> tuple[Cohort, DataSum
         recipes={name: own.recipe for name, own in loaded.items()},
     )
     targets = [make_target(study, column, table, rows, cohort, conventions) for column in labels]
-    cohort = tie_twins(study, replace(cohort, targets=tuple(targets)), labelled, conventions.notes)
+    subjects = {
+        (name, column): codes[measured]
+        for name, own in loaded.items()
+        for column, codes in own.subjects.items()
+    }
+    cohort = replace(cohort, targets=tuple(targets))
+    cohort = tie_rows(study, cohort, subjects, labelled, conventions.notes)
     check_independence(study, cohort, table, rows, conventions)
     for target in targets:
         check_splits(study, cohort, target, place)

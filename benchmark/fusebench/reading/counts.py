@@ -23,9 +23,11 @@ MOST_LACKING = 0.05
 """The share of the training totals whose features a new table may lack."""
 _SEQUENCED = (
     r"(?i:(gene|g|otu|asv|zotu|taxon|peak)[ ._-]?\d+|.*(mir|let)[._-]?\d.*)|.*[a-z]__.*"
-    r"|[A-Z][A-Z0-9]{2,}[-.A-Z0-9]*|[0-9a-f]{32}|[ACGT]{30,}"
+    r"|ENS[A-Z]+\d+.*|[0-9a-f]{32}|[ACGT]{30,}"
 )
 """How genes, transcripts and taxa are named."""
+_SYMBOL = r"[A-Z][-.A-Z0-9]{2,}"
+"""A gene's symbol, or the abbreviation of a laboratory test."""
 _BESIDE_AN_ASSAY = r"age|age (at|in|years|months).*|sex|gender|bmi|weight|height|site|visit"
 
 
@@ -85,14 +87,13 @@ def raw_counts(
     some_names = [names[at] for at in evenly_spaced(len(names), 2_000)]
     some_rows = rows[evenly_spaced(len(rows), 200)]
     x = table.numbers(some_rows, table.columns(some_names), conventions.missing_numbers)
-    whole = _are_whole(x)
-    if whole.mean() < 0.8 or np.mean(matches(spaced(some_names), CLINICAL)) > 0.2:
+    whole, is_numeric = _are_whole(x), ~np.isnan(x).all(axis=0)
+    if is_numeric.mean() < 0.7 or whole[is_numeric].mean() < 0.8:
         return []
-    x = np.nan_to_num(x[:, whole]).astype(float)
-    if not _spread_like_counts(x):
+    x = np.nan_to_num(x[:, whole & is_numeric]).astype(float)
+    if not _spread_like_counts(x) or (len(names) < 1_000 and _is_clinical(names, x)):
         return []
-    named_so = np.mean(matches(pa.array(some_names), _SEQUENCED)) > 0.5
-    if len(names) < 100 and not (named_so and len(names) >= 10) and not _varies_in_depth(x):
+    if len(names) < 100 and not _named_as_sequenced(names) and not _varies_in_depth(x):
         return []
     names = countable(table, names, rows, conventions)
     whole = np.ones(len(names), bool)
@@ -120,6 +121,20 @@ def _spread_like_counts(x: Floats) -> bool:
     mean = x.mean(axis=0)
     weighty = mean >= min(1, mean.max())
     return bool(np.median(x.var(axis=0)[weighty] / mean[weighty]) >= 0.7)
+
+
+def _is_clinical(names: Sequence[str], x: Floats) -> bool:
+    """By its names, or by many yes-or-no answers and grades."""
+    named = matches(spaced(names), CLINICAL).sum()
+    if named > min(0.2 * len(names), max(3, 0.05 * len(names))):
+        return True
+    is_graded = (x.max(axis=0) <= 4) & ((x > 0).mean(axis=0) > 0.25)
+    return bool(is_graded.mean() > 0.3)
+
+
+def _named_as_sequenced(names: Sequence[str]) -> bool:
+    pattern = f"{_SEQUENCED}|{_SYMBOL}" if len(names) >= 30 else _SEQUENCED
+    return len(names) >= 10 and bool(matches(pa.array(names), pattern).mean() > 0.5)
 
 
 def _varies_in_depth(x: Floats) -> bool:

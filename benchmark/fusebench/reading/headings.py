@@ -15,12 +15,12 @@ from fusebench.arrays import Bools
 _UNNAMED = re.compile(r"Unnamed: \d+|\.\.\.\d+")
 _NUMBERED = r"(id|ids|identifier|no|nr|num|number|code|barcode|name|key|uid|uuid)"
 _WHO = (
-    r"(patient|pat|pt|subject|subj|participant|donor|individual|person|volunteer|proband|infant"
-    r"|mother|family|fam|pedigree|household|twin|twin pair|litter|animal|mouse|rat|cell ?line)"
+    r"(patient|subject|subj|participant|donor|individual|person|volunteer|proband|infant"
+    r"|mother|family|pedigree|household|twin|twin pair|litter|animal|mouse|rat|cell ?line)"
 )
 SUBJECT = (
     rf"((bcr|host|study|unique|anon|submitter|source|original) )?{_WHO}( ?{_NUMBERED})?( ch1)?"
-    rf"|(\w+ )?({_WHO}|case|record|pair|sample|specimen) ?(submitter )?(id|barcode)"
+    rf"|(\w+ )?({_WHO}|pat|pt|fam|case|record|pair|sample|specimen) ?(submitter )?(id|barcode)"
     rf"|id {_WHO}|medical record( {_NUMBERED})?|mrn|pid|ptid|fid|rid|eid|usubjid"
 )
 """Names for the person, family or animal that a sample came from."""

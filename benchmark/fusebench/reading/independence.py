@@ -90,8 +90,9 @@ def repeated_columns(
     units = np.arange(len(rows)) if groups is None else pd.factorize(groups)[0]
     found = []
     for at, subject, other in zip(columns, is_subject, is_other, strict=True):
-        is_measured = has_fractions(raw.values[rows, at])
-        if not subject and (other or is_measured or raw.names[at].casefold() in exempt):
+        if not subject and (other or raw.names[at].casefold() in exempt):
+            continue
+        if has_fractions(raw.values[rows, at]):  # A measurement, whatever it is called.
             continue
         texts = pd.Series(pd.array(raw.texts[at].take(rows.clip(0)), dtype="str"))
         codes, values = pd.factorize(texts.mask(texts.str.lower().isin(missing) | (rows < 0)))

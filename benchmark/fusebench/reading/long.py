@@ -49,6 +49,8 @@ def raw_from_long(
     ]
     spare = [header.index(dialect.tie_break)] if dialect.tie_break else []
     text, lines = _columns(rows, len(header), {sample, *keys, *measured, *spare}, place)
+    if text.empty:
+        raise InputError(f"{place} has a header but no data. Export it again.")
     if (blank := (text[sample] == "").to_numpy()).any():
         raise InputError(
             f"{place}, line {lines[blank][0]} has no sample id in the column {layout.sample!r}. "

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from os.path import expanduser
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fusebench.arrays import Bools, Ints
+from fusebench.arrays import Ints, Texts
 from fusebench.data.samples import Modality
 from fusebench.errors import some
 from fusebench.reading.counts import Totals, countable, raw_counts, totals
@@ -22,7 +23,7 @@ from fusebench.reading.layout import Table, orient
 from fusebench.reading.matching import no_common_ids
 from fusebench.reading.request import Request
 from fusebench.reading.sample_table import SampleTable
-from fusebench.reading.screening import missing_codes
+from fusebench.reading.screening import missing_codes, subject_codes
 from fusebench.reading.selection import Selection, select_features
 from fusebench.reading.summary import FileAccount, LeftOut
 from fusebench.study.schema import ModalitySource, Study
@@ -37,6 +38,8 @@ class LoadedModality:
     """As in `Cohort.recipes`."""
     file: FileAccount
     left_out: list[LeftOut]
+    subjects: dict[str, Ints]
+    """For each of its columns that is named like a subject: each sample's code, or -1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,6 @@ class ModalityReader:
     study: Study
     samples: SampleTable
     rows: Ints
-    labelled: Bools
     conventions: Conventions
 
     def load(self, name: str) -> LoadedModality:
@@ -58,8 +60,18 @@ class ModalityReader:
             conventions = replace(conventions, missing=[*conventions.missing, "0"])
         shared = self._is_sample_table(source, table)
         selection = select_features(
-            self.study, name, table, found, self.samples, self.rows, shared, conventions
+            self.study,
+            name,
+            table,
+            found,
+            self.samples,
+            self.rows,
+            self._labels,
+            shared,
+            conventions,
         )
+        set_aside = [feature for own in selection.left_out.values() for feature in own]
+        subjects = {} if shared else subject_codes(table, set_aside, found, conventions)
         scaling = self._totals(name, source, table, selection, found, shared)
         features = gather_features(table, selection.names, found, conventions, selection.insisted)
         self._point_out(name, table, features)
@@ -82,7 +94,13 @@ class ModalityReader:
             _recipe(source, table) | (scaling.recipe() if scaling else {"normalise": "none"}),
             FileAccount(name, file, table.samples_in, count, count - len(strangers)),
             left_out,
+            subjects,
         )
+
+    @cached_property
+    def _labels(self) -> list[Texts]:
+        columns = self.study.target_columns
+        return [self.samples.labels(column, self.conventions)[self.rows] for column in columns]
 
     def _source(self, name: str) -> ModalitySource:
         """With the defaults that come from the study filled in."""

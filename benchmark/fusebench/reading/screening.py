@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fusebench.arrays import Floats, Ints
@@ -41,7 +42,7 @@ _ID = (
     r"|(record|case|sample|specimen|study|hospital|nhs|chart|serial|lab|tube) ?(no|nr|num|number)"
     r"|record|(\w+ )?(tele)?phone( .*)?|tel|fax|mobile( number)?"
 )
-_REMARK = r"(.* )?(comments?|notes?|remarks?|description|free text|specify)( .*)?"
+_REMARK = r"(.* )?(comments?|notes?|remarks?|free text|specify)( .*)?|description"
 _ENDPOINT = r"(os|dfs|pfs|rfs|efs|dss|pfi|dfi|survival|vital|death|follow ?up)"
 _OUTCOME = (
     rf"(.* )?{_ENDPOINT} (status|event|time|days|months|years)"
@@ -88,7 +89,7 @@ def not_measurements(
         if not has_fractions(numbers(name)) and (variety > 3 or numbers(name).max(initial=0) > 1e4):
             reasons[name] = IDENTIFIER
     for name in named(words, r".* complete"):  # REDCap's status of a form.
-        if name.endswith("_complete") and {2} <= {*numbers(name)} <= {0, 1, 2}:
+        if {2} <= {*numbers(name)} <= {0, 1, 2}:
             reasons[name] = METADATA
     for spelling, patterns in ((words, _BY_WORDS), (typed, _AS_TYPED)):
         for why, pattern in patterns.items():
@@ -161,6 +162,25 @@ def copied_metadata(
             equal_nan=True,
         )
     ]
+
+
+def subject_codes(
+    table: Table, names: Sequence[str], found: Ints, conventions: Conventions
+) -> dict[str, Ints]:
+    """Of the `names` that are a subject's, as PLINK's `FID`: a code for each of the rows `found`.
+
+    It is -1 where the row is -1 or the cell is blank.
+    """
+    codes = {}
+    for at in np.flatnonzero(matches(spaced(names), SUBJECT)).tolist() if names else ():
+        column = table.features[names[at]]
+        if column in table.raw.texts:
+            texts = pd.Series(table.raw.text(column)).iloc[found]
+            missing = [*conventions.missing_spellings, *MISSING_AMONG_NUMBERS, "0"]
+            own, values = pd.factorize(texts.mask(texts.str.lower().isin(missing) | (found < 0)))
+            if len(values) > 3:
+                codes[names[at]] = own
+    return codes
 
 
 def missing_codes(names: Sequence[str], values: Floats) -> dict[str, list[int]]:

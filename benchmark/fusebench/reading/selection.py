@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from fusebench.arrays import Ints
+from fusebench.arrays import Ints, Texts
 from fusebench.errors import InputError, some, suggest
 from fusebench.reading.copies import copies_of
 from fusebench.reading.dialects.dialect import METADATA
@@ -41,10 +41,14 @@ def select_features(
     found: Ints,
     samples: SampleTable,
     rows: Ints,
+    labels: list[Texts],
     is_sample_table: bool,
     conventions: Conventions,
 ) -> Selection:
-    """For the modality `name`. `found` are the raw table's rows for `rows` of the sample table."""
+    """For the modality `name`. `found` are the raw table's rows for `rows` of the sample table.
+
+    `labels` has the text of each target column for those samples.
+    """
     source, place = study.modalities[name], table.raw.place
     insisted = {*(source.columns or ()), *source.keep} - {*source.exclude}
     _check_known(table, [*(source.columns or ()), *source.keep, *source.exclude], name)
@@ -65,9 +69,8 @@ def select_features(
     if not is_sample_table:
         reasons |= dict.fromkeys(copied_metadata(table, names, found, samples, rows), METADATA)
     if not source.columns and (rest := [own for own in names if own not in reasons]):
-        for column in study.target_columns:
-            labels = samples.labels(column, conventions)[rows]
-            reasons |= dict.fromkeys(copies_of(labels, table, rest, found, conventions), COPY)
+        for column in labels:
+            reasons |= dict.fromkeys(copies_of(column, table, rest, found, conventions), COPY)
     targets = [*study.target_columns, *(target.name for target in study.target)]
     reasons |= dict.fromkeys(_named(names, targets), TARGET)
 

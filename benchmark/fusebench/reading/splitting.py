@@ -17,6 +17,7 @@ from fusebench.study.schema import NO_GROUPS, Study
 
 MOST_SUBGROUPS = 100
 _WITHIN_FOLDS = "Scores compare pairs of samples within a test fold, as each has a model of its own"
+_TIED = "samples (identical rows, or those of one subject in a modality, count once)"
 _FEWER_FOLDS = "Use 5 or 10 `folds`, with `repeats` for a steadier estimate."
 
 
@@ -159,7 +160,7 @@ def _units(study: Study, cohort: Cohort) -> tuple[Texts, str]:
         return cohort.samples.ids, "samples"
     return (
         cohort.groups,
-        f"groups of {study.groups!r}" if study.groups else "samples (identical ones count once)",
+        f"groups of {study.groups!r}" if study.groups else _TIED,
     )
 
 

@@ -35,15 +35,18 @@ def read_rows(rows: Iterable[Row], request: Request, place: str, semicolons: boo
     filled = (row for row in rows if row[1].strip())
     if not (head := next(batches(filled), [])):
         raise InputError(f"{place} is empty. Export it again.")
+    if not request.source.header:
+        head = [row for row in head if not row[1].startswith("#")] or head
+        names = position_names(head[0][1].count(SEPARATOR) + 1)
+        return _arranged(names, chain(head, filled), Dialect(), request, place, semicolons)
     found = recognise(head, chain(head, filled), request, place)
+    if found.rows is None:
+        at, header = find_header([row for _, row in head[:200]], request.expected)
+        below: Iterator[Row] = chain(head[at + 1 :], filled)
+        if at:  # An export may have been given a title.
+            found = recognise(head[at:], chain(head[at:], filled), request, place)
     if found.rows is not None:
         header, below = fields(next(found.rows)), found.rows
-    elif request.source.header:
-        at, header = find_header([row for _, row in head[:200]], request.expected)
-        below = chain(head[at + 1 :], filled)
-    else:
-        head = [row for row in head if not row[1].startswith("#")] or head
-        header, below = position_names(head[0][1].count(SEPARATOR) + 1), chain(head, filled)
     return _arranged(header, below, found.dialect, request, place, semicolons)
 
 

@@ -40,7 +40,7 @@ _READERS = (
 
 
 def recognise(head: list[Row], rows: Iterator[Row], request: Request, place: str) -> Recognised:
-    for reader in _READERS if request.source.header else ():
+    for reader in _READERS:
         if found := reader(head, rows, request, place):
             return found
     return Recognised(Dialect())

@@ -36,8 +36,11 @@ def read(head: list[Row], rows: Iterator[Row], request: Request, place: str) -> 
     for row in head[:header]:
         cells = fields(row)
         filled = [at for at, cell in enumerate(cells) if cell]
-        if len(filled) > 1 and filled[0] >= compound and filled[0] + 1 >= leading:
-            leading = leading or filled[0] + 1
+        if len(filled) < 2 or filled[0] < compound:
+            continue
+        # The first such line names every sample, and a title does not.
+        if filled[0] + 1 == leading or (not leading and filled[-1] >= len(headings) - 1):
+            leading = filled[0] + 1
             about[cells[leading - 1]] = (cells + [""] * len(headings))[leading : len(headings)]
     if not about or leading > len(headings):
         return None

@@ -26,7 +26,7 @@ _FOOTER = re.compile(r"(?i)(.* )?(LOD|[LU]LOQ)|Missing Data freq.*|Normalization
 def read_long(
     head: list[Row], rows: Iterator[Row], request: Request, place: str
 ) -> Recognised | None:
-    if request.is_sample_table or not re.search("NPX|Quantified", head[0][1]):
+    if request.is_sample_table or not re.search("(?i)NPX|Quantified", head[0][1]):
         return None
     headings = fields(head[0])
     sample, assay = find(headings, "sampleid"), find(headings, "assay", "olinkid")

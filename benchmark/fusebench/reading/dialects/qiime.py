@@ -20,7 +20,9 @@ def read(head: list[Row], rows: Iterator[Row], request: Request, place: str) -> 
     directives = {label: head[at] for at, label in enumerate(labels) if label.startswith("#q2:")}
     known = (*_SAMPLE_HEADINGS, *_FEATURE_HEADINGS)
     header = next((at for at, label in enumerate(labels) if label in known or label[:1] != "#"), 0)
-    if not directives and labels[header] not in known:
+    has_directives = labels[header + 1 :] and labels[header + 1].startswith("#") and directives
+    is_cbioportal = "#string" in labels  # Its first comment may be `#Sample ID` too.
+    if is_cbioportal or (not has_directives and labels[header] not in known):
         return None
     headings = fields(head[header])
     headings[0] = headings[0].lstrip("# ")

@@ -1,6 +1,7 @@
-"""Identical rows under different ids, which must stay in one fold."""
+"""Rows that must stay in one fold: identical ones, and those of one subject in a modality."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from hashlib import sha256
 
@@ -18,27 +19,44 @@ SURPRISE = 12.0
 """In nats: how far a row must be from every other for its copy not to be luck."""
 
 
-def tie_twins(study: Study, cohort: Cohort, labelled: Bools, notes: list[str]) -> Cohort:
-    """The cohort with each set of identical rows in one group, with the groups that they had."""
+def tie_rows(
+    study: Study,
+    cohort: Cohort,
+    subjects: Mapping[tuple[str, str], Ints],
+    labelled: Bools,
+    notes: list[str],
+) -> Cohort:
+    """The cohort with each set of related rows in one group, with the groups that they had.
+
+    `subjects` has each sample's code, or -1, by modality and column.
+    """
     samples = cohort.samples
     groups = samples.ids if cohort.groups is None else cohort.groups
     units = np.where(groups == "", samples.ids, groups)  # Only an unlabelled sample has none.
+
+    def apart(sets: Iterable[Ints]) -> list[Ints]:
+        return [rows for rows in sets if len({*units[rows]}) > 1]
+
+    related = {}
+    for name, modality in samples.modalities.items():
+        sets = _beyond_luck(modality, apart(identical_rows(modality)))
+        related[name, "identical rows"] = apart(_telling(study, samples, modality, sets))
+    for (name, column), codes in subjects.items() if not study.independent else ():
+        members = pd.Series(codes).groupby(codes).indices
+        related[name, f"the same {column!r}"] = apart(members[c] for c in members if c >= 0)
+
     given = cohort.folds if cohort.held_out is None else cohort.held_out
     tied: list[Ints] = []
-    for name, modality in samples.modalities.items():
-        sets = [rows for rows in identical_rows(modality) if len({*units[rows]}) > 1]
-        sets = _telling(study, samples, modality, _beyond_luck(modality, sets))
-        sets = [rows for rows in sets if len({*units[rows]}) > 1]
+    for (name, what), sets in related.items():
         if given is not None and (split := [s for s in sets if len({*given[s[labelled[s]]]}) > 1]):
-            column = study.protocol.fold_column or study.protocol.test_column
+            column = study.protocol.fold_column or study.protocol.test_column or ""
             raise InputError(
-                f"In {name!r}, different ids have identical rows, and {column!r} puts them on both "
-                f"sides of a split: {_named(samples, split)}. Keep each set together, or keep one "
-                "of each."
+                f"In {name!r}, different ids have {what}, and {column!r} puts them on both sides "
+                f"of a split: {_named(samples, split)}. Keep each set together, or one of each."
             )
         if sets:
             notes.append(
-                f"In {name!r}, different ids have identical rows: {_named(samples, sets)}. "
+                f"In {name!r}, different ids have {what}: {_named(samples, sets)}. "
                 "Each set is kept in one fold, and counts as one group."
             )
         tied += sets
