@@ -2,44 +2,27 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from collections.abc import Mapping
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
+from fusebench.analysis import wording
 from fusebench.analysis.evaluation import Evaluation
-from fusebench.analysis.result import Result
-from fusebench.analysis.wording import p_text
-from fusebench.core.preparation import CLIP
+from fusebench.analysis.presenters import PRESENTERS
+from fusebench.analysis.result import CURVES, Result
 from fusebench.data.files import file_name
 from fusebench.reading import DataSummary
-from fusebench.report import embeddings, explanations, fitting, performance
-from fusebench.report.canvas import Palette, render
-from fusebench.run.fingerprint import versions
+from fusebench.report import methods
+from fusebench.report.figures import embeddings, explanations, fitting, forests
+from fusebench.report.figures.chart import Chart
+from fusebench.report.figures.outcomes import Tables, outcome_figures
+from fusebench.report.figures.rows import RowChart
+from fusebench.report.reports import OVERVIEW
+from fusebench.report.templating import TEMPLATES
 from fusebench.study.schema import Study
 
-
-def _cell(value: Any) -> str:
-    if pd.isna(value):
-        return ""
-    return f"{value:.3f}" if isinstance(value, float) else str(value)
-
-
-TEMPLATES = Environment(
-    loader=PackageLoader("fusebench"), autoescape=True, undefined=StrictUndefined
-)
-TEMPLATES.filters |= {
-    "cell": _cell,
-    "p": lambda value: "" if value is None else p_text(value).removeprefix("p ").removeprefix("= "),
-    "signed": lambda value: "" if pd.isna(value) else f"{value:+z.3f}",
-    "learners_of": lambda modality, learners: ", ".join(learners[modality]),
-    "file_name": file_name,
-    "base64": lambda text: b64encode(text.encode()).decode(),
-}
+Drawn = Mapping[str, Chart | RowChart | None]
+"""By the name of the file, less `.svg`. None where there is nothing to draw."""
 
 
 def report(
@@ -50,46 +33,155 @@ def report(
     everything: list[Result],
 ) -> dict[str, str]:
     """`report.html` and its figures, by file name."""
-    plan = evaluation.plan
-    palette = Palette(plan.modalities, evaluation.primary)
-    drawings: dict[str, Callable[[], Figure | None]] = {
-        "gains": partial(performance.gains, result, palette),
-        "curves": partial(performance.curves, evaluation, palette),
-        "confusion": partial(performance.confusions, evaluation, result),
-        "folds": partial(performance.folds, result, palette),
-        "ablations": partial(performance.ablations, result, palette),
-        "weights": partial(performance.weights, result, palette),
-        "features": partial(explanations.top_features, result, palette),
-        "modalities": partial(explanations.by_modality, result, palette),
-        "losses": partial(fitting.losses, result),
-        "tuning": partial(fitting.tuning, result),
-        "scaling": partial(fitting.scaling, evaluation, palette),
+    drawn = {
+        **_comparisons(evaluation, result),
+        **_performance(evaluation, result),
+        **_explanations(evaluation, result),
+        **_fitting(evaluation, result),
+        **_embeddings(evaluation, result),
     }
-    width = sum(
-        len(evaluation.problem.samples.modalities[name].features) for name in plan.modalities
-    )
-    maps = {}
-    for method, spaces in embeddings.shown(result).items():
-        for number, space in enumerate(spaces):
-            name = file_name(f"embedding-{method}-{space}")
-            drawings[name] = partial(embeddings.embedding, result, method, space)
-            maps[name] = "" if number else embeddings.reduction(result, method, width)
-    figures = {name: svg for name, draw in drawings.items() if (svg := render(draw))}
+    figures = {name: figure for name, figure in drawn.items() if figure}
+    information = list(wording._information(result.findings))
+    terms = list(wording._terms(result.findings))
     html = TEMPLATES.get_template("report.html.jinja").render(
         study=study,
         data=data,
-        plan=plan,
-        folds=len(evaluation.problem.splits[0]),
         result=result,
         s=result.summary,
-        results=everything,
+        presenter=evaluation.presenter,
+        information=information,
+        terms=terms,
+        remarks=[text for text in result.summary["remarks"] if text not in information + terms],
         figures=figures,
-        maps=maps,
-        clip=CLIP,
-        versions=versions(),
+        scale=methods.SCALES[result.findings.kind],
+        reductions=_reductions(evaluation, result),
+        paragraphs=methods.paragraphs(study, evaluation, result, len(everything)),
+        descriptions=methods.descriptions(evaluation),
+        tables=[name for name in result.table_names() if len(getattr(result, name))],
+        overview=OVERVIEW if len(everything) > 1 else None,
     )
-    return {"report.html": html} | {f"figures/{name}.svg": svg for name, svg in figures.items()}
+    return {"report.html": html} | {f"figures/{k}.svg": str(v.svg) for k, v in figures.items()}
 
 
 def overview(study: Study, results: list[Result]) -> str:
-    return TEMPLATES.get_template("overview.html.jinja").render(study=study, results=results)
+    terms = {own.findings.kind: list(wording._terms(own.findings)) for own in reversed(results)}
+    return TEMPLATES.get_template("overview.html.jinja").render(
+        study=study,
+        summaries=[result.summary for result in results],
+        terms=[text for own in terms.values() for text in own],
+        presenters=PRESENTERS,
+    )
+
+
+def _rows(table: pd.DataFrame, **values: object) -> pd.DataFrame:
+    """The rows with these values. A table without rows may have no columns either."""
+    for column, value in values.items():
+        if len(table):
+            table = table[table[column] == value]
+    return table
+
+
+def _comparisons(evaluation: Evaluation, result: Result) -> Drawn:
+    s, compared, title = result.findings, result.comparisons, evaluation.presenter.title
+    useful = 0, s.margin
+    return {
+        "gains": forests.gains(
+            f"The gain in {title} of {s.primary} over each baseline",
+            _rows(compared, method=s.primary),
+            "baseline",
+            useful,
+            strong=s.baseline,
+        ),
+        "class_gains": forests.gains(
+            f"The gain in each class's {title} over {s.baseline}",
+            _rows(result.class_tests, baseline=s.baseline),
+            "class",
+            useful,
+        ),
+        "rivals": forests.gains(
+            f"The {title} of each other method, less that of {s.primary}",
+            _rows(compared, baseline=s.primary),
+            "method",
+        ),
+        "ablations": forests.gains(
+            f"The {title} that {s.primary} loses with fewer modalities",
+            result.ablations,
+            "ablation",
+            useful,
+        ),
+    }
+
+
+def _performance(evaluation: Evaluation, result: Result) -> Drawn:
+    s, presenter, board = result.findings, evaluation.presenter, result.leaderboard
+    drawn = {
+        "folds": forests.folds(board[board.role != "base model"], result.fold_scores, presenter)
+    }
+    if s.primary not in evaluation.records:
+        return drawn
+    baselines = sorted(_rows(board, role="baseline").method, key=lambda name: name != s.baseline)
+    strata = {
+        name: evaluation.scorer_for(name).strata[evaluation.records[name].forecast.made]
+        for name in (s.primary, *baselines)
+    }
+    curves = {name: getattr(result, name) for name in CURVES}
+    tables = Tables(result.predictions, board, curves, strata)
+    subgroups = _rows(result.subgroup_scores, method=s.primary)
+    return {
+        **drawn,
+        **outcome_figures(presenter, tables, [s.primary, *baselines]),
+        "subgroups": forests.subgroups(subgroups, presenter, s.score),
+    }
+
+
+def _explanations(evaluation: Evaluation, result: Result) -> Drawn:
+    """A model that is no better than chance explains nothing."""
+    primary = evaluation.primary
+    if result.findings.better_than_chance is False:
+        return {}
+    drawn = {"weights": explanations.weights(result.weights, primary)}
+    if len(features := _rows(result.features, method=primary)):
+        folds = len(evaluation.records[primary].folds)
+        drawn["features"] = explanations.top_features(features, evaluation.problem.target, folds)
+        if len(shares := _rows(result.modality_shares, method=primary)) > 1:
+            drawn["modalities"] = explanations.modality_shares(shares, features)
+    return drawn
+
+
+def _fitting(evaluation: Evaluation, result: Result) -> Drawn:
+    def of(table: pd.DataFrame, *roles: str) -> pd.DataFrame:
+        return table[table.method.isin(evaluation.having(*roles))] if len(table) else table
+
+    problem = evaluation.problem
+    searched = fitting.searches(of(result.trials, "integrator", "base model"))
+    training = problem.samples[problem.splits[0][0].train]
+    return {
+        "losses": fitting.losses(of(result.losses, "integrator")),
+        "tuning": fitting.tuning(searched),
+        "settings": fitting.settings(searched),
+        "scaling": fitting.scaling(training, evaluation.plan.modalities),
+    }
+
+
+def _embeddings(evaluation: Evaluation, result: Result) -> Drawn:
+    outcomes = pd.Series(evaluation.presenter.outcome_groups(), evaluation.problem.samples.ids)
+    return {
+        file_name(f"embedding-{method}-{space}"): embeddings.embedding(
+            f"{method}: {space}", result.embeddings[method, space], outcomes
+        )
+        for method, space in embeddings.shown(result.embeddings, evaluation.primary)
+    }
+
+
+def _reductions(evaluation: Evaluation, result: Result) -> list[str]:
+    """For each integrator with an embedding, how much smaller that is than its input."""
+    modalities = evaluation.problem.cohort.modalities
+    features = sum(len(modalities[name].features) for name in evaluation.plan.modalities)
+    dimensions: dict[str, int] = {}
+    for (method, _), table in result.embeddings.items():
+        dimensions.setdefault(method, table.shape[1] - len(embeddings.NOT_DIMENSIONS))
+    return [
+        f"In {method}, {features:,} features become {width} dimensions: {4 * features:,} bytes a "
+        f"sample become {4 * width:,}, as 32-bit numbers."
+        for method, width in dimensions.items()
+    ]

@@ -1,0 +1,81 @@
+"""The templates of pages and figures, and how they write numbers. All text is escaped."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fusebench.analysis import wording
+from fusebench.data.files import file_name
+
+IN_UNITS = ("rmse", "mae", "calibration_intercept")
+"""Scores that may be in the target's units, and so of any size."""
+
+
+def cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    return wording.number(value) if isinstance(value, float) else str(value)
+
+
+def signed(value: float | None) -> str:
+    return "" if value is None or pd.isna(value) else wording.signed(value)
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """To significant digits, with an exponent only for the very large and the very small."""
+    return "" if pd.isna(value) else f"{float(f'{value:.{digits}g}'):z,.10g}"
+
+
+def p_value(value: float | None) -> str:
+    """For a column that is headed p."""
+    if value is None or pd.isna(value):
+        return ""
+    return wording.p_text(value).removeprefix("p ").removeprefix("= ")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def score(row: Mapping[str, Any], name: str, suffix: str = "") -> str:
+    """The score `name` of a leaderboard's row, or with a `suffix` one of its bounds."""
+    value = row.get(name + suffix, float("nan"))
+    if name == "seconds":
+        return f"{value:.1f}"
+    return rounded(value) if name in IN_UNITS else cell(value)
+
+
+def score_interval(row: Mapping[str, Any], name: str) -> str:
+    return _between(score(row, name, "_low"), score(row, name, "_high"))
+
+
+def gain_interval(row: Mapping[str, Any]) -> str:
+    return _between(signed(row["ci_low"]), signed(row["ci_high"]))
+
+
+def _between(low: str, high: str) -> str:
+    return f"{low} to {high}" if low and high else ""
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("fusebench"), autoescape=True, undefined=StrictUndefined, auto_reload=False
+)
+TEMPLATES.globals["today"] = date.today
+TEMPLATES.filters |= {
+    "cell": cell,
+    "p": p_value,
+    "signed": signed,
+    "rounded": rounded,
+    "counted": counted,
+    "score": score,
+    "score_interval": score_interval,
+    "gain_interval": gain_interval,
+    "file_name": file_name,
+    "base64": lambda text: b64encode(text.encode()).decode(),
+}
