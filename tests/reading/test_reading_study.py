@@ -63,6 +63,15 @@ BOMB = "a0: &a0 [x, x, x, x, x, x]\n" + "".join(
         ("coupling: [[a, b]]", "'b', which is not among the study's modalities"),
         ("positive: {z: a}", "'z', which is not among the study's targets"),
         ("confounds: [y]", "both a target and a confound"),
+        ("reference: b", "'b', which is not among the study's modalities"),
+        ("reference: [a]", "lists every modality"),
+        ("panel: [0]", "`panel`.* greater than or equal to 1"),
+        ("panel: [5, 5]", "listed twice"),
+        ("subgroups: y", "both a target and among `subgroups`"),
+        ("independent: true", "Write `groups: none`"),
+        ("folds: 3", "Put it under `protocol`"),
+        ("  b: {path: b, normalise: cpm}", "'total', 'clr' or 'none'"),
+        ("  b: {path: b, long: {sample: s}}", "`feature` is missing"),
         ("id_pattern: '('", "not a regular expression"),
         ("name: !!python/name:os.getcwd", "tags are not read"),
         ("\tgroups: g", "line 5 is not valid YAML"),
@@ -91,6 +100,20 @@ def test_a_file_that_is_no_study(load, tmp_path):
 def test_the_logged_study_reads_back_the_same(load):
     study = load(BASE + "positive: 001\nprotocol: {test_column: t}\nlearners: [knn]")
     assert load(study_yaml(study)).model_dump() == study.model_dump()
+
+
+@pytest.mark.parametrize("groups", ["none", "{column: none}", "subject"])
+def test_targets_and_groups_read_back_the_same(load, groups):
+    targets = "[y, {column: q, kind: regression}, {name: os, time: t, event: e, times: 365}]"
+    study = load(BASE.replace("target: y", f"target: {targets}") + f"groups: {groups}")
+    assert [target.name for target in study.target] == ["y", "q", "os"]
+    assert (study.groups is None) == study.independent == (groups == "none")
+    assert load(study_yaml(study)).model_dump() == study.model_dump()
+
+
+def test_all_may_stand_in_a_list_of_integrators(load):
+    study = load(BASE + "integrators: [all, mine:Fusion]\nprimary: cooperative")
+    assert [method.use for method in study.integrators] == ["all", "mine:Fusion"]
 
 
 def test_keywords_take_frames_and_numbers():

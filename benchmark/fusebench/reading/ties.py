@@ -111,10 +111,11 @@ def _beyond_luck(modality: Modality, sets: list[Ints]) -> list[Ints]:
         row = modality.take(rows[:1]).read(columns)
         return _is_far(row, reference[~np.isin(others, rows)])
 
-    tried = [sets[at] for at in evenly_spaced(len(sets), 50)]
-    if len(sets) > 5 and np.mean([is_far(rows) for rows in tried]) < 0.5:
+    # Where there are many sets, fifty tell whether chance or copying is the rule.
+    share = np.mean([is_far(sets[at]) for at in evenly_spaced(len(sets), 50)])
+    if len(sets) > 5 and share < 0.5:
         return []
-    return [rows for rows in sets if is_far(rows)]
+    return sets if len(sets) > 500 else [rows for rows in sets if is_far(rows)]
 
 
 def _is_far(row: Floats, others: Floats) -> bool:
@@ -131,7 +132,7 @@ def _is_far(row: Floats, others: Floats) -> bool:
 
 def _alike_in_all(samples: Samples, rows: Ints) -> list[Ints]:
     """The subsets of `rows` that agree in every modality that all of `rows` have."""
-    shared = [modality for modality in samples.modalities.values() if modality.present[rows].all()]
+    shared = [own for own in samples.modalities.values() if own.take(rows).present.all()]
     alike = defaultdict(list)
     for sample in rows:
         alike[tuple(_digest(modality, sample) for modality in shared)].append(sample)
