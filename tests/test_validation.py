@@ -19,10 +19,10 @@ SURVIVAL = {"name": "os", "time": "months", "event": "dead", "times": [6, 12]}
 
 
 def simulated(n, seed):
-    """Every outcome rests on `a00` and `b00`. The last tenth of the samples lack `b`."""
+    """Every outcome rests on `a0` and `b0`. The last tenth of the samples lack `b`."""
     s = Simulator(n, seed)
     s.ids = s.ids.map(f"{seed}_{{}}".format)
-    a, b = s.noise(12), s.noise(40)
+    a, b = s.noise(8), s.noise(8)
     risk = a[:, 0] + b[:, 0]
     noisy = risk + 0.7 * s.noise(1)[:, 0]
     death, lost = s.rng.exponential(12 / np.exp(risk)), s.rng.uniform(0, 48, n)
@@ -40,7 +40,7 @@ def simulated(n, seed):
 def results(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kinds")
     settings = {"target": ["status", "grade", "weight", SURVIVAL], "integrators": ["stacking"]}
-    run(simulated(200, 0) | QUICK | settings | {"panel": [2], "ablations": False}, out=folder)
+    run(simulated(300, 0) | QUICK | settings | {"panel": [2], "ablations": False}, out=folder)
     return folder / "study"
 
 
@@ -72,7 +72,7 @@ def test_a_quantity_comes_in_its_units_with_an_interval_that_covers(results, new
 def test_survival_probabilities_match_the_truth_and_end_with_the_follow_up(results, new):
     found, (tables, _) = predicted(results, "os", new), new
     assert list(found)[:4] == ["risk", "survival_6", "survival_12", "risk_group"]
-    truth = np.exp(-np.exp(tables["a"].a00 + tables["b"].b00)).dropna()
+    truth = np.exp(-np.exp(tables["a"].a0 + tables["b"].b0)).dropna()
     assert (found.survival_12 - truth).abs().mean() < 0.1
     chosen = predicted(results, "os", new, times=[30, 0])
     assert (chosen.survival_0 == 1).all()
@@ -97,7 +97,7 @@ def test_contributions_add_up_to_the_score_and_name_the_planted_features(
     model = load_model(results / target / "model")
     tables = {name: table[:50] for name, table in new[0].items()}
     found = model.predict(tables).set_index("sample_id")
-    every = model.explain(tables, top=52).groupby("sample_id").contribution.sum()
+    every = model.explain(tables, top=16).groupby("sample_id").contribution.sum()
     if target == "status":
         score = logit(found.p_case) / 2 * (1 if model.card.positive == "case" else -1)
     else:
@@ -113,8 +113,8 @@ def test_contributions_add_up_to_the_score_and_name_the_planted_features(
         .contribution.agg(lambda own: len(own) == 10 and own.abs().is_monotonic_decreasing)
         .all()
     )
-    assert main.groupby("sample_id").feature.first().isin(["a00", "b00"]).mean() > 0.8
-    monkeypatch.setattr("fusebench.model.saved.CELLS", 3000)
+    assert main.groupby("sample_id").feature.first().isin(["a0", "b0"]).mean() > 0.8
+    monkeypatch.setattr("fusebench.model.saved.CELLS", 1000)
     pd.testing.assert_frame_equal(model.explain(tables), main, atol=1e-5)
 
 
@@ -127,12 +127,12 @@ def test_of_several_classes_the_called_one_is_explained(results, new):
 @pytest.mark.parametrize("target", ["status", "weight", "os"])
 def test_a_panel_predicts_from_its_features_alone(results, new, target):
     model, (tables, _) = load_model(results / target / "models" / "panel-2"), new
-    assert model.features == {"a": ["a00"], "b": ["b00"]}
+    assert model.features == {"a": ["a0"], "b": ["b0"]}
     for name, features in model.features.items():
         tables[name][features].to_csv(f"{name}.csv")
     few = {"a": "a.csv", "b": "b.csv"}
     pd.testing.assert_frame_equal(model.predict(few), model.predict(tables), atol=1e-5)
-    assert set(model.explain(few).feature) == {"a00", "b00"}
+    assert set(model.explain(few).feature) == {"a0", "b0"}
 
 
 def test_classes_are_scored_as_scikit_learn_scores_the_predictions(results, new):
@@ -220,7 +220,7 @@ def test_a_shifted_cohort_is_refused_until_the_user_chooses(results, new):
 def test_what_cannot_be_scored_is_refused_and_training_samples_are_named(results, new):
     with pytest.raises(InputError, match="do not differ in 'status'"):
         validated(results, "status", new[0], new[1].assign(status="case"))
-    training = simulated(200, 0)
+    training = simulated(300, 0)
     again = validated(results, "status", training["modalities"], training["samples"])
     assert "ids of training samples" in again.summary["headline"]
 

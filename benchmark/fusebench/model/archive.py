@@ -98,7 +98,7 @@ class _Writer:
             return {"torch": self.encode(parts, where)}
         if isinstance(item, Tunable):
             self.modules.add(kind.__module__)
-            return self._object(item, kind.__name__)
+            return self._object(item, where)
         if tensors.is_module(item) or _within(f"{kind.__module__}.", self.modules):
             return self._object(item, where)
         return self._foreign(item, where)
@@ -130,6 +130,8 @@ class _Writer:
         if id(item) in self.open:
             raise _unsavable(where, item, "It refers back to an object that holds it. Drop that.")
         self.open.add(id(item))
+        if isinstance(item, Tunable):  # its author knows its attributes, and not what holds it
+            where = kind.__name__
         state = tuple(item) if isinstance(item, tuple) else item.__getstate__() or {}
         if type(state) is dict:
             pairs = [[key, self.encode(part, f"{where}.{key}")] for key, part in state.items()]

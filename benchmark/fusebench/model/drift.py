@@ -80,7 +80,8 @@ def judge(profile: Profile, cells: Cells, leading: float) -> Shift:
     severities = _severities(profile, found, samples, values, nonzero)
     # A cohort may well be of one sex, or all lack a mutation.
     known = np.isclose(cells.z[:, None], profile.two_values, atol=0.02).any(axis=1)
-    severities[np.ix_([LOCATION, SPREAD], (known | np.isnan(cells.z)).all(axis=0))] = 0
+    flags = (known | np.isnan(cells.z)).all(axis=0)
+    severities[LOCATION, flags] = severities[SPREAD, flags] = 0
     gross = severities > GROSS
     if samples < FEW:
         gross[[EMPTY, LOCATION, SPREAD]] = False
