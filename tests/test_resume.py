@@ -1,6 +1,7 @@
 """No finished work is lost, and none that is stale is served."""
 
 import errno
+import os
 import signal
 import subprocess
 import sys
@@ -221,11 +222,18 @@ def test_a_run_killed_at_several_points_ends_with_the_same_results(study):
 def test_a_signal_stops_the_workers_and_marks_the_run(study, sent):
     Path("hang").touch()
     with background(
-        *FUSEBENCH, "run", study, "--jobs", 2, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        *FUSEBENCH,
+        "run",
+        study,
+        "--jobs",
+        2,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        process_group=0,
     ) as process:
         wait_for(lambda: list(Path().glob("hanging-*")))
         workers = process.children(recursive=True)
-        process.send_signal(sent)
+        os.killpg(process.pid, sent)  # to all its processes, as a terminal or SLURM does
         assert process.wait(60) == 130
         wait_for(lambda: not alive(workers))
         assert process.stderr.read() == "Stopped. Finished work is kept.\n"

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from fusebench.cli.exits import plain_errors, status_of
-from fusebench.run.startup import take_over_process
+from fusebench.pipeline.head_start import head_start
 from fusebench.study.bundled import DEFAULT, SUITE, expand, locate
 
 app = typer.Typer()
@@ -38,8 +38,7 @@ def run(
     ] = None,
 ) -> None:
     """Run studies, and log them to MLflow. Several end in one leaderboard."""
-    with plain_errors():
-        is_untouched = take_over_process()
+    with plain_errors(), head_start() as host:
         listed = expand(studies or [DEFAULT])
 
         from fusebench.pipeline.options import Options
@@ -48,7 +47,9 @@ def run(
         from fusebench.plugins.catalogue import checked_additions
         from fusebench.study.additions import with_integrators
 
-        options = Options(out, jobs, scheduler, fresh=fresh, verbose=True, fork=is_untouched)
+        options = Options(
+            out, jobs, scheduler, fresh=fresh, verbose=True, fork=bool(host), host=host
+        )
         statuses = [0]
         if len(listed) == 1:
             study = with_integrators(as_study(listed[0]), checked_additions(add or []))

@@ -111,16 +111,17 @@ class Execution:
 
     def finish(self) -> Finished:
         """Wait for the fitting. Then judge, write, log and show the results."""
-        terminal = self.resources.terminal
+        terminal, options = self.resources.terminal, self.resources.options
         terminal.data(self.study, self.data)
         targets = [problem.target.name for problem in self.plan.problems]
         session, finished, fault = None, None, None
         try:
             with ExitStack() as stack:
-                if self.resources.options.track:
-                    session = stack.enter_context(
-                        Session(self.study, targets, self.identity, self._started)
+                if options.track:
+                    session = Session(
+                        self.study, targets, self.identity, self._started, options.host
                     )
+                    stack.enter_context(session)
                 stack.enter_context(threadpool_limits(1))  # more would change how sums round
                 finished = self._conclude(session)
         except RunError as error:

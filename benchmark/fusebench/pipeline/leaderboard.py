@@ -16,6 +16,7 @@ from fusebench.data.folders import replace_files
 from fusebench.pipeline.destination import JOINT_FILES, LEADERBOARD
 from fusebench.pipeline.execution import Finished
 from fusebench.pipeline.options import Options
+from fusebench.run.process import Process
 from fusebench.tracking.links import RunLink
 from fusebench.tracking.session import log_leaderboard
 
@@ -59,7 +60,7 @@ def publish(
             contents = {file.name: file.read_bytes() for file in files}
             replace_files(options.out, contents, inputs, LEADERBOARD)
         if options.track:
-            _log(Path(aside), joint, links, errors, list(studies))
+            _log(Path(aside), joint, links, errors, list(studies), options.host)
 
 
 def _log(
@@ -68,6 +69,7 @@ def _log(
     links: Mapping[str, RunLink],
     errors: Mapping[str, str],
     studies: list[str],
+    host: Process | None,
 ) -> None:
     board = joint.leaderboard.set_index("method")
     order = ", ".join(f"{method} {rank:.2f}" for method, rank in board.mean_rank.items())
@@ -79,4 +81,4 @@ def _log(
         for method, value in board[column].items()
     }
     params = {"studies": ", ".join(studies), "integrators": ", ".join(board.index)}
-    log_leaderboard(folder, links, "\n".join(lines), metrics, params)
+    log_leaderboard(folder, links, "\n".join(lines), metrics, params, host)

@@ -16,6 +16,7 @@ from fusebench.plugins.catalogue import available
 from fusebench.plugins.registry import DEFAULT_LEARNERS
 from fusebench.report.terminal import Terminal
 from fusebench.run.executors import Workers
+from fusebench.run.process import Process
 from fusebench.run.processes import Processes
 from fusebench.run.store import Store
 from fusebench.study.schema import ALL, Study
@@ -34,6 +35,8 @@ class Options:
     verbose: bool = False
     fork: bool = False
     """Whether workers may be copies of this process. Only the command line knows that."""
+    host: Process | None = None
+    """A process that has MLflow loaded, to do the logging."""
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
