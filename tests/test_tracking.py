@@ -19,6 +19,14 @@ from support import ROOT, client, cohort, parents, run, runs, write
 from tracking_support import SURVIVAL, artifacts, children, description, history, of_every_kind
 
 CAVEAT = "Features were chosen with the *labels*."
+FAILING = """
+from fusebench import Integrator
+
+
+class Failing(Integrator):
+    def learn(self, inputs, y):
+        raise ValueError("no luck")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -149,6 +157,17 @@ def test_executions_are_numbered_and_differ_in_what_decided_them():
     assert {"a/ridge.top": "3", "margin": "0.1"}.items() <= (
         new.data.params.items() - old.data.params.items()
     )
+
+
+@pytest.mark.parametrize("others", [["stacking"], []])
+def test_a_method_that_fails_gets_a_failed_run_with_the_reason(others):
+    Path("failing.py").write_text(FAILING)
+    run(cohort(integrators=["failing:Failing", *others]), track=True)
+    [parent] = parents(client())
+    failed = children(client(), parent)["Failing"]
+    assert (failed.info.status, description(failed)) == ("FAILED", "ValueError: no luck")
+    assert "Failing failed: ValueError: no luck" in description(parent)
+    assert parent.info.status == ("FINISHED" if others else "FAILED")
 
 
 def test_the_runs_of_a_deleted_experiment_stay_deleted():

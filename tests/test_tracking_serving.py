@@ -126,6 +126,15 @@ def test_the_server_takes_whole_modalities_and_the_options_of_predict(model, inv
     assert_same(found, expected)
 
 
+def test_the_server_refuses_shifted_samples_unless_told_otherwise(model, invoke, new):
+    new["a"] = new["a"].assign(**new["a"].select_dtypes("number") * 1000 + 500)
+    request = split(flat(new))
+    refusal = invoke(json=request)
+    assert (refusal.status_code, "restandardise" in refusal.text) == (400, True)
+    found = answer(invoke(json=request | {"params": {"shifted": "restandardise"}}))
+    assert_same(found, load_model(model).predict(new, shifted="restandardise"))
+
+
 def test_the_server_says_what_is_wrong_and_opens_no_file(invoke, new):
     new["b"].to_csv(path := Path("b.csv").absolute())
     table = flat(new)

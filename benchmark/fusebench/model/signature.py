@@ -77,7 +77,10 @@ def signature(model: Model) -> dict[str, str]:
 
 def _params(card: Card) -> list[dict[str, Any]]:
     """The keywords of `Model.predict`, with their defaults."""
-    params: list[dict[str, Any]] = [{"name": "threshold", "type": "boolean", "default": False}]
+    params: list[dict[str, Any]] = [
+        {"name": "shifted", "type": "string", "default": "refuse"},
+        {"name": "threshold", "type": "boolean", "default": False},
+    ]
     if card.kind == "survival":
         params.append({"name": "times", "type": "double", "default": card.times, "shape": [-1]})
     return params

@@ -90,19 +90,24 @@ class Backend:
     def _named_like(self, name: str) -> dict[str, Experiment]:
         """By name, at least those whose name starts with this one."""
         # Filters have no way to escape a quote, but `_` stands for any character.
-        pattern = "".join(c if c.isascii() and c.isalnum() else "_" for c in self._home + name)
+        home = self.home_of(name)
+        pattern = "".join(c if c.isascii() and c.isalnum() else "_" for c in home + name)
         found = self.client.experiments(f"name ILIKE '{pattern}%'")
-        return {own.name.removeprefix(self._home): own for own in found}
+        return {own.name.removeprefix(home): own for own in found}
 
     def _create(self, name: str, tags: dict[str, str]) -> bool:
         location = local.artifact_location(self.root, name) if self.root else None
-        return self.client.create_experiment(self._home + name, location, tags)
+        return self.client.create_experiment(self.home_of(name) + name, location, tags)
+
+    def home_of(self, name: str) -> str:
+        """What precedes an experiment's name: Databricks wants an absolute path."""
+        if name.startswith("/") or not self.uri.startswith("databricks"):
+            return ""
+        return self._user_folder
 
     @cached_property
-    def _home(self) -> str:
-        """Databricks names an experiment by an absolute path. Only its user can see this one."""
-        if not self.uri.startswith("databricks"):
-            return ""
+    def _user_folder(self) -> str:
+        """Unlike `/Shared`, the rest of the workspace cannot read it."""
         return f"/Users/{self.client.databricks_user()}/"
 
 

@@ -56,7 +56,7 @@ def log_runs(opening: Opening, targets: list[TargetRuns]) -> tuple[str, dict[str
         open_runs(opening)
     tracker = _TRACKERS[opening.key]
     tracker.show(sorted({own.metric for own in targets}))
-    return tracker.experiment.name, {own.target: tracker.log(own) for own in targets}
+    return tracker.experiment_name, {own.target: tracker.log(own) for own in targets}
 
 
 @_as_text()

@@ -48,6 +48,12 @@ class Tracker:
                 start = opening.started + number
                 self.parents[target] = self._start(name, target, start, {"role": "study"})
 
+    @property
+    def experiment_name(self) -> str:
+        return str(
+            self.experiment.name.removeprefix(self.backend.home_of(self.opening.identity.name))
+        )
+
     def show(self, metrics: list[str]) -> None:
         """Let the table of runs open with these headline scores as columns."""
         self.client.tag_experiment(self.experiment, {links.VIEW_TAG: links.view(metrics)})
