@@ -109,3 +109,13 @@ def test_the_gain_in_r_squared_holds_its_level_with_heavy_tails():
         equally_good = np.exp(0.5) + rng.standard_t(3, size=(2, 100)) / 2
         wins.append(RSquared.independent(y, 1).score(*map(column, equally_good)).p_value < 0.05)
     assert np.mean(wins) <= 0.05
+
+
+def test_knowing_a_stratum_s_slope_is_no_gain_in_r_squared():
+    rng, site = np.random.default_rng(0), np.arange(4000) % 2
+    a = site + rng.normal(size=4000)
+    y = 0.2 * a + 3 * site + rng.normal(size=4000)
+    ignorant = np.polyval(np.polyfit(a, y, 1), a)
+    scorer = RSquared(y, np.arange(4000), column(site), levelled=True)
+    assert scorer.score(column(0.2 * a + 3 * site), column(ignorant)).value == pytest.approx(0)
+    assert scorer.score(column(5 * a), column(ignorant)).value < -1

@@ -166,9 +166,9 @@ def informative_missingness(s: Outcomes) -> Settings:
 
 
 def many_patterns(s: Outcomes) -> Settings:
-    """Seven modalities of noise, each missing more often at one end of the outcome."""
+    """Five modalities of noise, each missing more often at one end of the outcome."""
     y = s.draw()
-    kept = s.rng.random((7, s.n)) < np.where(y > 0.5, 0.8, 0.55)
+    kept = s.rng.random((5, s.n)) < np.where(y > 0.5, 0.8, 0.55)
     b, *more = (s.table(s.noise(4), keep=keep) for keep in kept)
     settings = s.settings(y, s.reflecting(y), b)
     settings["modalities"] |= {f"c{k}": table for k, table in enumerate(more)}
@@ -242,11 +242,11 @@ SCENARIOS = {
     "leave one site out": Scenario(leave_one_site_out),
     "repeated samples": Scenario(repeated_samples),
     "informative missingness": Scenario(informative_missingness, sizes=(400,)),
-    "eight modalities, many patterns": Scenario(many_patterns, sizes=(200,)),
+    "six modalities, many patterns": Scenario(many_patterns, sizes=(200,)),
     "three classes, one lacking a modality": Scenario(a_class_lacks_a_modality, CLASSES, (400,)),
     "10% prevalence": Scenario(lambda s: classes_of(s, (0.9, 0.1)), CLASSES),
     "five classes": Scenario(lambda s: classes_of(s, (1,) * 5), CLASSES),
-    "three repeats": Scenario(no_signal, CLASSES, settings={"protocol": {"repeats": 3}}),
+    "two repeats": Scenario(no_signal, CLASSES, settings={"protocol": {"repeats": 2}}),
     "default learners": Scenario(noise_beside_mixed_signal, CLASSES, settings={"learners": None}),
     "heavy tails": Scenario(beside, QUANTITY, heavy=True),
     "80% censoring": Scenario(beside, SURVIVAL, censored=0.8),

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fusebench.arrays import Bools, Floats
-from fusebench.stats.estimate import Part, Scorer, centred_within, distinct
+from fusebench.arrays import Bools, Floats, Ints
+from fusebench.stats.estimate import NEGLIGIBLE, Part, Scorer, centred_within, distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +26,13 @@ class RSquared(Scorer):
         if y.min() == y.max():
             return
         deviations = y - y.mean()
+        own, other = predictions[:, 0], y.mean() if baseline is None else baseline[:, 0]
         strata = np.zeros(len(y), int)
-        if baseline is None:
-            residuals, change = deviations, predictions[:, 0] - y.mean()
+        if baseline is not None and self.levelled:
+            strata = self.strata[repeat, rows, 0]
+            saved = _saved_within(y, own, baseline[:, 0], strata)
         else:
-            residuals, change = y - baseline[:, 0], predictions[:, 0] - baseline[:, 0]
-            if self.levelled:
-                strata = self.strata[repeat, rows, 0]
-                change = centred_within(change, strata)
-                # This leaves the sum below as it is, and gives each sample its true share in it.
-                residuals = centred_within(residuals, strata)
-        saved = residuals**2 - (residuals - change) ** 2
+            saved = (y - other) ** 2 - (y - own) ** 2
         total = deviations @ deviations
         value = saved.sum() / total
         influence = (saved - value * deviations**2) / total
@@ -44,3 +40,24 @@ class RSquared(Scorer):
         correction = np.sqrt(count / (count - 1)) if count > 1 else np.nan
         sizes = np.bincount(strata)
         yield Part(float(value), influence * correction, float(sizes @ (sizes - 1) / 2))
+
+
+def _saved_within(y: Floats, own: Floats, baseline: Floats, strata: Ints) -> Floats:
+    """(samples,): the squared error that `own` saves, without what knowing the stratum gives.
+
+    That is the stratum's mean, and how steeply to follow the baseline within it. A slope that is
+    worse than the baseline's still counts against `own`.
+    """
+    y, own, baseline = (centred_within(values, strata) for values in (y, own, baseline))
+    squares = np.bincount(strata, baseline**2)
+    varies = squares > NEGLIGIBLE * (y @ y)
+    slopes = np.bincount(strata, own * baseline) / np.where(varies, squares, np.inf)
+    sizes = np.bincount(strata)[strata]
+
+    def saved(other: Floats, fitted: Ints | int) -> Floats:
+        """Each mean or slope that is `fitted` uses up a sample of its stratum: that is made good."""
+        scale = np.where(sizes > fitted, sizes / np.maximum(sizes - fitted, 1), 0)
+        return scale * ((y - other) ** 2 - (y - own) ** 2)
+
+    as_it_is, rescaled = saved(baseline, 1), saved(slopes[strata] * baseline, 1 + varies[strata])
+    return as_it_is if as_it_is.sum() < rescaled.sum() else rescaled
