@@ -107,7 +107,7 @@ def trial(row: Row, seed: int) -> dict[str, Any]:
         "usual": usual_p_value(evaluation) < LEVEL,
         "informs": informs,
         "b": scorer.pooled().score(alone).value,
-        "b predicts": beats_chance(scorer.score(alone), scorer.chance),
+        "b predicts": beats_chance(scorer, alone),
         "coverage": fused.get("coverage", np.nan),
     }
 

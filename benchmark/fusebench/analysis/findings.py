@@ -92,7 +92,7 @@ def _performance(evaluation: Evaluation, chance: Chance | None) -> Fields:
     predictions = evaluation.records[evaluation.primary].predictions
     score = scorer.score(predictions)
     low, high = interval(evaluation.presenter.metric, score)
-    better = beats_chance(score, scorer.chance) if np.isfinite(score.error) else None
+    better = beats_chance(scorer, predictions) if np.isfinite(score.error) else None
     if chance and 1 / (1 + chance.permutations) <= LEVEL and np.isfinite(chance.score):
         better = chance.p_value <= LEVEL
     return {

@@ -116,6 +116,11 @@ class Scorer(ABC):
             return Estimate(np.nan, np.inf, 1, int(used.sum()), 0)
         return combined(parts, used, self.groups, self._sides())
 
+    def above_chance(self, predictions: Floats) -> Estimate:
+        """A statistic that is zero, on average, for predictions that know nothing."""
+        score = self.score(predictions)
+        return replace(score, value=score.value - self.chance)
+
     @abstractmethod
     def _parts(
         self, repeat: int, rows: Bools, predictions: Floats, baseline: Floats | None

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import orth
 
 from fusebench.arrays import Floats, Ints
-from fusebench.stats.estimate import Part, centred_within
+from fusebench.stats.estimate import Part, centred_within, distinct
 
 
 def covariance(residuals: Floats, score: Floats, known: Sequence[Floats], strata: Ints) -> Part:
@@ -22,10 +22,10 @@ def covariance(residuals: Floats, score: Floats, known: Sequence[Floats], strata
     products, spent = np.zeros(n), 0.0
     for k in range(width):
         r, h, *others = (centred_within(x[:, k], strata[:, k]) for x in (residuals, score, *known))
-        lengths = np.linalg.norm(others, axis=1, keepdims=True)
-        basis = orth((others / np.where(lengths > 1e-6, lengths, np.inf)).T, rcond=1e-4)
+        varying = [x / np.linalg.norm(x) for x in others if np.linalg.norm(x) > 1e-6]
+        basis = orth(np.column_stack([np.zeros(n), *varying]), rcond=1e-4)
         products += (r - basis @ (basis.T @ r)) * (h - basis @ (basis.T @ h))
-        spent += (len(np.unique(strata[:, k])) + basis.shape[1]) / width
+        spent += (distinct(strata[:, k]) + basis.shape[1]) / width
     if n - spent < 2:
         return Part.unknown(n)
     # Each mean and slope that was taken out has made the products look steadier than they are.

@@ -8,7 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
-from fusebench.stats.estimate import NEGLIGIBLE, Part, Scorer, centred_within, distinct
+from fusebench.stats.estimate import (
+    NEGLIGIBLE,
+    Estimate,
+    Part,
+    Scorer,
+    centred_within,
+    combined,
+    distinct,
+)
+from fusebench.stats.information import covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +27,15 @@ class RSquared(Scorer):
     chance = 0.0
     lowest = -np.inf
     counts_pairs = False
+
+    def above_chance(self, predictions: Floats) -> Estimate:
+        """Their covariance with the outcome, within strata. R² itself would be a weak test: the
+        noise in any prediction pulls it below zero."""
+        made, parts = ~np.isnan(predictions[:, :, 0]), []
+        for rows, own, strata in zip(made, predictions, self.strata, strict=True):
+            y = (self.y[rows, None] - self.y.mean()) / (self.y.std() or 1)
+            parts.append((rows, covariance(y, own[rows] / (self.y.std() or 1), [], strata[rows])))
+        return combined(parts, np.asarray(made.any(axis=0)), self.groups)
 
     def _parts(
         self, repeat: int, rows: Bools, predictions: Floats, baseline: Floats | None
@@ -55,7 +73,7 @@ def _saved_within(y: Floats, own: Floats, baseline: Floats, strata: Ints) -> Flo
     sizes = np.bincount(strata)[strata]
 
     def saved(other: Floats, fitted: Ints | int) -> Floats:
-        """Each mean or slope that is `fitted` uses up a sample of its stratum: that is made good."""
+        """Each mean or slope that is `fitted` uses up a sample, which is made good."""
         scale = np.where(sizes > fitted, sizes / np.maximum(sizes - fitted, 1), 0)
         return scale * ((y - other) ** 2 - (y - own) ** 2)
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from fusebench.arrays import Floats
-from fusebench.stats.estimate import Estimate
+from fusebench.stats.estimate import NEGLIGIBLE, Estimate, Scorer
 
 LEVEL = 0.05
 POWER = 0.8
@@ -92,9 +92,10 @@ def decide(
     )
 
 
-def beats_chance(score: Estimate, chance: float) -> bool:
+def beats_chance(scorer: Scorer, predictions: Floats) -> bool:
     """One-sided. Cross-validated scores of noise vary more than their error says, by `REFIT`."""
-    return bool(score.value - REFIT * score.reach(LEVEL) > chance)
+    lead = scorer.above_chance(predictions)
+    return bool(lead.value > max(REFIT * lead.reach(LEVEL), NEGLIGIBLE))
 
 
 def _least(gains: Sequence[Estimate], tail: float) -> tuple[float, float]:
