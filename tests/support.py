@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import yaml
@@ -31,6 +32,17 @@ def cohort(n=90, shares=(1, 1), shift=1.0, seed=0, **settings):
     y = s.labels(shares)
     modalities = {"a": s.planted(y, 12, 3, shift), "b": s.planted(y, n + 30, 6, shift)}
     return s.study(modalities, y=[f"c{k}" for k in y]) | QUICK | settings
+
+
+def study_of(kind, simulator, modalities, signal, **columns):
+    """With an outcome of that kind, which rises with `signal`."""
+    if kind == "survival":
+        y = simulator.survival(signal)
+        study = simulator.study(modalities, time=y["time"], event=y["event"].astype(int), **columns)
+        return study | QUICK | {"target": [{"time": "time", "event": "event"}]}
+    y = simulator.quantity(signal)
+    y = y if kind == "regression" else (y > np.median(y)).astype(int)
+    return simulator.study(modalities, y=y, **columns) | QUICK
 
 
 def run(study, **options):

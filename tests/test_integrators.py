@@ -4,12 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.spatial.distance import cdist
+from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
 from fusebench import Batch, InputError, Inputs
+from fusebench.core import devices
 from fusebench.core.devices import usable_device
 from fusebench.core.new_rows import NewRows
 from fusebench.data.samples import Samples
@@ -19,7 +22,9 @@ from fusebench.plugins.catalogue import available
 from fusebench.simulate import Simulator
 from fusebench.study.schema import Method
 from fusebench.testing import check_integrator
+from fusebench_integrators.early_linear import relevance
 from fusebench_integrators.two_tower import TEMPERATURE, info_nce
+from fusebench_integrators.vae_fusion import product_of_experts
 
 
 def build(name, **params):
@@ -128,20 +133,19 @@ def test_early_linear_is_logistic_regression_on_the_concatenation():
     inputs = blocks_of(s.planted(y, 6, 2, 1), s.noise(9))
     model = build("early_linear").having(modalities_=("a", "b"))
     model.learn(inputs, y)
-    X = np.hstack(
-        [block / length for block, length in zip(inputs.blocks, inputs.lengths(), strict=True)]
-    )
+    gains = np.sqrt(relevance(inputs, y)) / inputs.lengths()
+    assert gains[0] > 2 * gains[1]
+    X = np.hstack([block * gain for block, gain in zip(inputs.blocks, gains, strict=True)])
     assert np.diff(model.infer(inputs.through(model.entry_)))[:, 0] == pytest.approx(
         X @ LogisticRegression(tol=1e-8).fit(X, y).coef_[0], abs=1e-3
     )
 
 
-@pytest.mark.parametrize("name", ["early_linear", "kernel_fusion"])
-def test_a_noise_modality_is_tuned_to_a_lower_weight(name):
+def test_a_noise_modality_is_tuned_to_a_lower_weight():
     s = Simulator(300)
     y = s.labels()
     chosen = (
-        build(name)
+        build("kernel_fusion")
         .fit(joined(s, signal=s.planted(y, 10, 5, 0.7), noise=s.noise(60)), y)
         .fitted_.search.params
     )
@@ -225,6 +229,76 @@ def test_only_joint_models_learn_an_interaction_between_modalities(name):
         640,
     )
     assert auroc == pytest.approx(0.5, abs=0.06) if name == "averaging" else auroc > 0.85
+
+
+@pytest.mark.parametrize("name", ["early_mlp", "multi_encoder"])
+def test_networks_find_a_few_features_among_thousands(name):
+    s = Simulator(500)
+    y = s.labels()
+    X = joined(s, a=s.planted(y, 3000, 4, 0.9), b=s.planted(y, 3000, 4, 0.9))
+    assert held_out_auroc(build(name).set_params(trials=1), X, y, 200) > 0.88
+
+
+def test_priority_leaves_to_a_copy_only_what_the_reference_left():
+    s = Simulator(300)
+    signal = s.noise(1)[:, 0]
+    clinic = s.loaded(signal, 3, 3, 2.0)
+    X, y = joined(s, clinic=clinic, copy=clinic + 0.1 * s.noise(3)), s.quantity(2 * signal)
+    for first, second in (("clinic", "copy"), ("copy", "clinic")):
+        model = build("priority", reference=[first]).fit(X, y)
+        sizes = {m: np.abs(reader.weights).sum() for m, reader in model.fitted_.readers.items()}
+        assert model.order_ == [first, second]
+        assert sizes[first] > 5 * sizes[second]
+
+
+def test_the_product_of_experts_is_the_normalised_product_of_their_densities():
+    grid = np.linspace(-8, 8, 4001)
+    density = norm.pdf(grid) * norm.pdf(grid, 1, 0.5) * norm.pdf(grid, -2, 2)
+    mean = np.average(grid, weights=density)
+    found = product_of_experts(
+        torch.tensor([[[1.0], [-2], [9]]]), torch.tensor([[[4], [0.25], [0]]])
+    )
+    assert list(map(float, found)) == pytest.approx(
+        [mean, np.average((grid - mean) ** 2, weights=density)]
+    )
+
+
+def test_the_vae_reconstructs_a_modality_from_the_other():
+    s = Simulator(400)
+    shared = 3 * s.noise(3)
+    X = joined(s, a=s.embedding(shared, 20, 0), b=s.embedding(shared, 20, 0))
+    model = build("vae_fusion", full_width=True, pretraining=150).set_params(trials=1)
+    model.fit(X[:300], s.labels()[:300])  # labels that say nothing
+    latent = torch.tensor(model.embeddings({"a": X.a[300:]})["joint"].to_numpy())
+    guessed = model.fitted_.method.trained().decoders[1](latent).detach().numpy()
+    assert np.corrcoef(guessed.ravel(), (X.b[300:] / X.b.std()).to_numpy().ravel())[0, 1] > 0.5
+
+
+def test_a_new_sample_attaches_to_its_nearest_training_samples():
+    s = Simulator(100)
+    y = s.labels()
+    X = joined(s, a=s.planted(y, 6, 2, 2))
+    fitted = build("graph_fusion", neighbours=3).set_params(trials=1).fit(X[:80], y[:80]).fitted_
+    [graph], [new] = (
+        fitted.method.trained().graphs,
+        fitted.inputs(NewRows(Samples.of(X[80:]))).blocks,
+    )
+    nearest = np.sort(cdist(new, graph.nodes, "cosine").argsort(axis=1)[:, :3])
+    assert graph.edges(torch.tensor(new)).nonzero()[:, 1].tolist() == nearest.ravel().tolist()
+    assert len(graph.nodes) == 80
+    assert fitted.holds_training_rows()
+
+
+def test_auto_falls_back_to_the_cpu_on_a_gpu_that_cannot_compute(monkeypatch):
+    def unusable(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr(devices, "_gpu_fault", devices._gpu_fault.__wrapped__)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", unusable)
+    assert usable_device("auto") == "cpu"
+    with pytest.raises(InputError, match="no kernel image"):
+        usable_device("cuda")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

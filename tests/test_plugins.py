@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fusebench import InputError, LateFusion
-from fusebench.testing import ContractError, check_integrator
+from fusebench import InputError, LateFusion, Learner
+from fusebench.plugins import registry
+from fusebench.plugins.catalogue import available
+from fusebench.testing import ContractError, check_integrator, check_learner
 from fusebench_integrators.averaging import Averaging
 from support import ROOT, cli, cohort, run, scores, write
 
@@ -17,6 +19,7 @@ def test_the_guide_s_code_runs_in_workers_beside_a_study():
     guide = (ROOT / "docs" / "plugins.md").read_text()
     for name, code in re.findall(r"```python\n# (\w+\.py)\n(.*?)```", guide, re.DOTALL):
         Path(name).write_text(code)
+    Path("sets.gmt").write_text("first na a00 a01 a02\nsecond na b000 b001 b002 b003\n")
     listed = re.search(r"```yaml\n(integrators:.*?)```", guide, re.DOTALL)[1]
     study = cohort(shift=1.5)
     del study["integrators"], study["learners"]
@@ -25,7 +28,17 @@ def test_the_guide_s_code_runs_in_workers_beside_a_study():
     results = run(path, jobs=2)
     assert results.summary["failures"] == {}
     assert (
-        scores(results)[["TrimmedMean", "gated", "gated_wide", "a/GaussianNB", "a/Centroid"]].min()
+        scores(results)[
+            [
+                "TrimmedMean",
+                "gated",
+                "gated_wide",
+                "forest",
+                "Pathways",
+                "a/GaussianNB",
+                "a/Centroid",
+            ]
+        ].min()
         > 0.75
     )
     subprocess.run([sys.executable, "-m", "pytest", "test_my_plugins.py"], check=True)
@@ -78,10 +91,14 @@ def test_a_failure_costs_the_others_nothing_and_is_not_stored():
     assert set(results.summary["failures"]) >= {"Faulty", "a/Lame", "b/Lame"}
     assert results.summary["p_value"] == run(cohort()).summary["p_value"]
     assert "ZeroDivisionError" in Path("out/study/y/errors.txt").read_text()
+    again = run(study, resume=True)
+    assert again.reused > 0
     assert (
-        run(study, resume=True).summary["failures"]["Faulty"]
-        == results.summary["failures"]["Faulty"]
-    )
+        again.computed == 3 * 3
+    )  # in each fold the two failed base models and Faulty, and no more
+    assert again.summary["failures"]["Faulty"] == results.summary["failures"]["Faulty"]
+    permuted = run(study | {"permutations": 3}).summary
+    assert permuted["chance"]["permutations"] == 3
     assert run(study | {"primary": "Faulty"}, out="out").summary["verdict"] is None
     assert not Path("out/study/y/model").exists()
 
@@ -182,3 +199,23 @@ class Stateful(Averaging):
 def test_the_contract_names_each_breach(kind, clause):
     with pytest.raises(ContractError, match=clause):
         check_integrator(kind)
+
+
+@pytest.mark.parametrize("name", available("learner"))
+def test_every_base_learner_keeps_the_contract_for_every_kind(name):
+    check_learner(registry.learners([name])[name])
+
+
+class Restless(Learner):
+    def fit(self, X, y):
+        means = np.stack([X[y == k].mean(axis=0) for k in range(y.max() + 1)])
+        self.means_ = means + np.random.default_rng().normal(0, 0.01, means.shape)
+        return self
+
+    def scores(self, X):
+        return X @ self.means_.T
+
+
+def test_the_contract_names_a_base_learner_s_breach():
+    with pytest.raises(ContractError, match="Restless must be deterministic"):
+        check_learner(Restless)

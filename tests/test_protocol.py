@@ -1,5 +1,7 @@
 """No method sees a test row, and every one gets the same folds."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,7 +84,24 @@ def test_one_worker_and_two_give_the_same_results():
     assert one.summary == two.summary
     assert one.summary["failures"] == {}
     pd.testing.assert_frame_equal(one.predictions, two.predictions, check_exact=True)
-    assert one.predictions.groupby("sample_id").fold.nunique().eq(1).all()
+
+
+def test_each_prediction_comes_from_a_model_that_was_not_trained_on_its_sample():
+    Path("roll.py").write_text(
+        "import numpy as np\nfrom fusebench import Integrator\n"
+        "class Roll(Integrator):\n"
+        "    reads, gives = 'table', 'probabilities'\n"
+        "    def learn(self, inputs, y): self.ids_ = list(inputs.table.index)\n"
+        "    def infer(self, inputs):\n"
+        "        mark = sum(map(hash, self.ids_)) % 997 / 1e3\n"
+        "        p = np.where(inputs.table.index.isin(self.ids_), 1, mark)\n"
+        "        return np.column_stack([1 - p, p])\n"
+    )
+    results = run(cohort(integrators=["stacking", "roll:Roll"]))
+    own = results.predictions.query("method == 'Roll'").set_index("sample_id")
+    for fold, held in results.splits.groupby("fold").sample_id:
+        others = results.splits.sample_id[results.splits.fold != fold]
+        assert set(own.p_c1[held]) == {sum(map(hash, others)) % 997 / 1e3}
 
 
 def test_the_order_of_rows_columns_and_modalities_does_not_matter():

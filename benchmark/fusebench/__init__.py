@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fusebench.model.saved import load_model as load_model
     from fusebench.pipeline.study import run_study as run_study
     from fusebench.pipeline.suite import run_studies as run_studies
+    from fusebench.pipeline.validation import validate_model as validate_model
 
 __version__ = "0.1.0"
 
@@ -38,6 +39,7 @@ _HOMES = {
     "errors": ["InputError"],
     "model.saved": ["load_model"],
     "pipeline.suite": ["run_studies"],
+    "pipeline.validation": ["validate_model"],
     "pipeline.study": ["run_study"],
 }
 __all__ = [name for names in _HOMES.values() for name in names]

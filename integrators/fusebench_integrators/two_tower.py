@@ -11,12 +11,12 @@ TEMPERATURE = 0.2
 class TwoTower(Neural):
     """A projector for each modality, aligned by a contrastive loss, with a classifier on top."""
 
-    budget = 2
     kinds = ALL_KINDS
     step_up = 1
     space = {**Neural.space, "alignment": Range(0.01, 1.0, log=True)}
 
     embedding: int = 16
+    detail: float = 1.5
     pretraining: int = 30
     alignment: float = 0.1
     """The weight of the InfoNCE loss beside the cross-entropy."""

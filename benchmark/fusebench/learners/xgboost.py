@@ -1,12 +1,16 @@
 from typing import Any
 
 import numpy as np
-import xgboost
 
 from fusebench.arrays import Floats
 from fusebench.core.response import Response
 from fusebench.core.tunable import ALL_KINDS, Range
 from fusebench.learners._trees import Booster, BoostingTask
+
+try:
+    import xgboost
+except ImportError as error:
+    raise ImportError("install fusebench's `xgboost` extra, or any build of XGBoost") from error
 
 OBJECTIVES = {
     "binary": {"objective": "binary:logistic", "base_score": 0.5},
