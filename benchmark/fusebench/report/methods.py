@@ -11,7 +11,7 @@ from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.result import Result
 from fusebench.analysis.summary import Summary
 from fusebench.core.preparation import CLIP
-from fusebench.report.templating import counted, rounded
+from fusebench.report.templating import counted
 from fusebench.run.fingerprint import versions
 from fusebench.stats.verdict import LEVEL
 from fusebench.study.schema import Study
@@ -138,6 +138,11 @@ def _preparation(evaluation: Evaluation) -> Iterator[str]:
         f"features were log-transformed, and all were standardised, clipped at {CLIP:g} standard "
         "deviations and mean-imputed."
     )
+    integrators = evaluation.plan.methods.integrators
+    if raw := [
+        name for name in evaluation.having("integrator") if integrators[name].reads == "table"
+    ]:
+        yield f"The values were given to {_joined(raw)} without this preparation."
     adjusted = _alike({m: problem.cohort.modalities[m].confounds for m in modalities})
     for confounds, own in adjusted.items():
         yield (
@@ -187,11 +192,11 @@ def _tuning(evaluation: Evaluation, result: Result) -> Iterator[str]:
     sizes = trials[trials.state != "path"].groupby(["method", "repeat", "fold"]).size()
     if len(sizes := sizes[sizes > 1]):
         count = f"{sizes.min()} to {sizes.max()}" if sizes.nunique() > 1 else sizes.max()
-        ways.append(f"in a search of {count} trials for each tuned model and training set")
+        ways.append(f"by Optuna, in {count} trials for each tuned model and training set")
     if ways:
         yield (
             f"Settings were chosen by {evaluation.problem.outcome.loss_name} in an inner "
-            f"cross-validation of each training set ({evaluation.plan.protocol.inner_folds} "
+            f"cross-validation of each training set (up to {evaluation.plan.protocol.inner_folds} "
             f"folds), {' or '.join(ways)}."
         )
 
@@ -201,25 +206,23 @@ def _score(evaluation: Evaluation, s: Summary) -> Iterator[str]:
     if not evaluation.plan.protocol.test_column:
         alike.append("fold")
     if evaluation.patterns.any():
-        alike.append("available modalities")
+        alike.append("set of available modalities")
     if evaluation.problem.cohort.confounds is not None:
         alike.append("quantile (of up to 20) of the prediction from the confounds alone")
     text = f"The score was {SCORES[s.kind]} of the held-out predictions"
     if len(s.classes) > 2:
         text += ", averaged over each class against the rest"
     if s.kind == "regression" and evaluation.scorer.levelled:
-        text += (
-            f"; for a gain, mean predictions were matched among samples alike in {_joined(alike)}"
-        )
+        text += f"; for a gain, mean predictions were matched among samples with the same {_joined(alike)}"
     elif s.kind != "regression" and alike:
-        text += f", over the pairs of samples that were alike in {_joined(alike)}"
+        text += f", over the pairs of samples with the same {_joined(alike)}"
     yield f"{text}."
     variance = "DeLong's method" if s.classes else "each sample's influence on the score"
     clustered = ", clustered by group" if s.n_groups else ""
     yield f"Standard errors came from {variance}{clustered}, with a t distribution."
     if s.kind == "survival":
         yield (
-            f"Uno's C and the integrated Brier score end at time {rounded(s.scored_until, 6)}. "
+            f"Uno's C and the integrated Brier score end at time {s.scored_until:g}. "
             "Their censoring weights, and the cut points of the risk groups, came from the "
             "training rows."
         )
@@ -230,7 +233,7 @@ def _verdict(evaluation: Evaluation, s: Summary, targets: int) -> Iterator[str]:
         return
     tests = len(evaluation.baselines)
     if s.reference:
-        given = f"only {_joined(s.reference)}, on the samples that had any of that"
+        given = f"only {_joined(s.reference)}, on the samples that both could score"
         rule = f"the one-sided p-value was below {LEVEL:g}"
     else:
         given = "each single modality, on the samples that had that modality"

@@ -33,12 +33,13 @@ def report(
     everything: list[Result],
 ) -> dict[str, str]:
     """`report.html` and its figures, by file name."""
+    maps = _embeddings(evaluation, result)
     drawn = {
         **_comparisons(evaluation, result),
         **_performance(evaluation, result),
         **_explanations(evaluation, result),
         **_fitting(evaluation, result),
-        **_embeddings(evaluation, result),
+        **maps,
     }
     figures = {name: figure for name, figure in drawn.items() if figure}
     information = list(wording._information(result.findings))
@@ -53,6 +54,7 @@ def report(
         terms=terms,
         remarks=[text for text in result.summary["remarks"] if text not in information + terms],
         figures=figures,
+        maps=[name for name in maps if name in figures],
         scale=methods.SCALES[result.findings.kind],
         reductions=_reductions(evaluation, result),
         paragraphs=methods.paragraphs(study, evaluation, result, len(everything)),
@@ -64,11 +66,9 @@ def report(
 
 
 def overview(study: Study, results: list[Result]) -> str:
-    terms = {own.findings.kind: list(wording._terms(own.findings)) for own in reversed(results)}
     return TEMPLATES.get_template("overview.html.jinja").render(
         study=study,
         summaries=[result.summary for result in results],
-        terms=[text for own in terms.values() for text in own],
         presenters=PRESENTERS,
     )
 

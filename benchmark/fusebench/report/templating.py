@@ -14,7 +14,8 @@ from fusebench.analysis import wording
 from fusebench.data.files import file_name
 
 IN_UNITS = ("rmse", "mae", "calibration_intercept")
-"""Scores that may be in the target's units, and so of any size."""
+"""Scores of a quantity that are in its units, and so of any size."""
+LONG_WORD = 14
 
 
 def cell(value: Any) -> str:
@@ -29,7 +30,11 @@ def signed(value: float | None) -> str:
 
 def rounded(value: float, digits: int = 3) -> str:
     """To significant digits, with an exponent only for the very large and the very small."""
-    return "" if pd.isna(value) else f"{float(f'{value:.{digits}g}'):z,.10g}"
+    if pd.isna(value):
+        return ""
+    if 10 ** (digits - 1) <= abs(value) < 1e9:
+        return f"{value:,.0f}"
+    return f"{value:z#.{digits}g}".removesuffix(".") if value else "0"
 
 
 def p_value(value: float | None) -> str:
@@ -37,6 +42,11 @@ def p_value(value: float | None) -> str:
     if value is None or pd.isna(value):
         return ""
     return wording.p_text(value).removeprefix("p ").removeprefix("= ")
+
+
+def has_long_word(text: str) -> bool:
+    """Such a word may be broken anywhere to fit a table. Others, and numbers, stay whole."""
+    return any(len(word) > LONG_WORD for word in text.split())
 
 
 def counted(count: int, noun: str) -> str:
@@ -47,8 +57,8 @@ def score(row: Mapping[str, Any], name: str, suffix: str = "") -> str:
     """The score `name` of a leaderboard's row, or with a `suffix` one of its bounds."""
     value = row.get(name + suffix, float("nan"))
     if name == "seconds":
-        return f"{value:.1f}"
-    return rounded(value) if name in IN_UNITS else cell(value)
+        return "" if pd.isna(value) else f"{value:.1f}"
+    return rounded(value) if name in IN_UNITS and "rmse" in row else cell(value)
 
 
 def score_interval(row: Mapping[str, Any], name: str) -> str:
@@ -67,6 +77,7 @@ TEMPLATES = Environment(
     loader=PackageLoader("fusebench"), autoescape=True, undefined=StrictUndefined, auto_reload=False
 )
 TEMPLATES.globals["today"] = date.today
+TEMPLATES.tests["long"] = has_long_word
 TEMPLATES.filters |= {
     "cell": cell,
     "p": p_value,

@@ -16,6 +16,7 @@ from fusebench.report.templating import TEMPLATES
 
 WIDTH = 356
 """In pixels, like every length here."""
+NARROWEST = 270
 GAP = 10
 
 
@@ -43,6 +44,8 @@ class Panel:
     y: Axis
     series: Sequence[Series]
     title: str = ""
+    names: Mapping[float, str] = field(default_factory=dict)
+    """Text to the right of a lone panel, by its place on the y axis."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,10 +100,19 @@ class Chart:
             frames=frames,
             bottom=frames[-1].top + frames[-1].height + self._under_panels,
             legend=[(wrapped(name, WIDTH - 50), style) for name, style in self.legend.items()],
-            width=WIDTH,
+            width=self._width + self._beside_panels,
             line=LINE,
         )
         return Markup(drawn)
+
+    @property
+    def _beside_panels(self) -> int:
+        return CHARACTER * max(map(len, self.panels[0].names.values()), default=0)
+
+    @property
+    def _width(self) -> int:
+        """Without the names beside the panel, to which it yields some room."""
+        return max(WIDTH - self._beside_panels, NARROWEST)
 
     @property
     def _under_panels(self) -> int:
@@ -113,7 +125,7 @@ class Chart:
         if self.at_risk:
             margin = CHARACTER * max(map(len, self.at_risk))
         edge = LINE + 3 if self.y_title else 0
-        column_width = (WIDTH - edge) // columns
+        column_width = (self._width - edge) // columns
         width = column_width - margin - GAP
         height = round(self.aspect * width)
         for first in range(0, len(self.panels), columns):

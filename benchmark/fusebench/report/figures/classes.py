@@ -103,7 +103,7 @@ def confusions(predictions: pd.DataFrame, target: Target) -> RowChart | None:
         Row([name], list(map(str, own)), shades=(own / max(own.sum(), 1)).tolist())
         for name, own in zip(names, counts, strict=True)
     ]
-    return RowChart("Samples by true and likeliest class", ["true class"], headings, rows)
+    return RowChart("True against predicted class", ["true class"], headings, rows)
 
 
 def _against_the_rest(

@@ -40,9 +40,8 @@ def direction(feature: Mapping[str, Any], target: Target) -> str:
         return "(it is a category)"
     if not directions.any():
         return "(no direction)"
-    if len(directions) > 2:
-        towards, away = target.classes[directions.argmax()], target.classes[directions.argmin()]
-        return f"{towards}, and not {away}"
+    if len(directions) > 2 and -directions.min() > directions.max():
+        return f"classes other than {target.classes[directions.argmin()]}"
     if target.classes:
         return target.classes[directions.argmax()]
     if target.kind == "survival":

@@ -18,13 +18,12 @@ from fusebench.report.figures.style import (
     COLOURS,
     GREY,
     GUIDE,
+    INK,
     MAIN,
     MARKERS,
     Style,
-    line_styles,
     method_styles,
 )
-from fusebench.report.templating import rounded
 
 Figures = dict[str, Chart | RowChart]
 """By the name of the file, less `.svg`."""
@@ -33,6 +32,11 @@ MOST_METHODS = 5
 MOST_POINTS = 2_000
 SAMPLE = Style(COLOURS[0], width=0.8, marker=MARKERS[0])
 TREAT_ALL = Style(GREY, width=1.2)
+RISK_GROUPS = {
+    "low": Style(COLOURS[0], "7 2"),
+    "middle": Style(INK, "2 2"),
+    "high": Style(COLOURS[1]),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +102,7 @@ def residuals(predictions: pd.DataFrame) -> Chart:
 def kaplan_meier(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
     """Of the first method's risk groups."""
     table = table[table.method == next(iter(styles))]
-    groups = line_styles(table.risk_group.unique())
+    groups = {name: RISK_GROUPS[name] for name in table.risk_group.unique()}
     x = Axis.over(0, table.time)
     series, at_risk = [], {}
     for name, style in groups.items():
@@ -128,10 +132,9 @@ def auc_over_time(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
 def calibration(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
     """With a panel for each class, where the table has several."""
     parts = _by_class(table)
-    steps = 5 if len(parts) == 1 else 2
     is_risk = "class" in table or "time" in table
-    values = (0, 1) if is_risk else (table.predicted, table.observed)
-    axis = Axis.over(*values, steps=steps)
+    values = [table.predicted, table.observed, *([0, table.high] if is_risk else [])]
+    axis = Axis.over(*values, steps=6 if len(parts) == 1 else 3)
     panels = [
         Panel(
             axis, axis, [_diagonal(axis), *_with_band(own, styles, "predicted", "observed")], name
@@ -143,12 +146,15 @@ def calibration(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
 
 
 def decision(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
-    parts, panels = _by_class(table), []
+    parts = _by_class(table)
+    panels = []
     steps = 5 if len(parts) == 1 else 3
     for name, own in parts.items():
         first = own[own.method == next(iter(styles))]
         best = max(own.net_benefit.max(), own.treat_all.max())
-        x, y = Axis.over(0, 1, steps=steps), Axis.over(-0.15 * best, best, steps=steps + 1)
+        useful = own.threshold[own.net_benefit > 0].to_numpy().max(initial=0.05)
+        x = Axis.over(0, min(1.3 * useful, 1), steps=steps)
+        y = Axis.over(-0.15 * best, best, steps=steps + 1)
         series = [_level(x, 0), Series(first.threshold, first.treat_all, TREAT_ALL)]
         series += _lines(own, styles, "threshold", "net_benefit")
         panels.append(Panel(x, y, series, name))
@@ -164,7 +170,7 @@ def _by_class(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _by_when(table: pd.DataFrame) -> str:
-    return f": the event by time {rounded(table.time.iloc[0], 6)}" if "time" in table else ""
+    return f": the event by time {table.time.iloc[0]:g}" if "time" in table else ""
 
 
 def _lines(table: pd.DataFrame, styles: Mapping[str, Style], x: str, y: str) -> list[Series]:

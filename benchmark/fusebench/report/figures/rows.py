@@ -13,7 +13,7 @@ from math import nan
 from markupsafe import Markup
 
 from fusebench.report.figures.axis import Axis
-from fusebench.report.figures.style import CHARACTER, COLOURS, LINE, wrapped
+from fusebench.report.figures.style import CHARACTER, COLOURS, INK, LINE, printable, wrapped
 from fusebench.report.templating import TEMPLATES
 
 WIDEST_COLUMN = 300
@@ -37,7 +37,7 @@ class Row:
 
     @property
     def colour(self) -> str:
-        return "#222222" if self.strong else COLOURS[0]
+        return INK if self.strong else COLOURS[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,9 @@ class RowChart:
         if self.rows[0].shades:
             return None
         values = ([row.value, row.low, row.high, *row.dots] for row in self.rows)
-        return Axis.over(*values, self.rules, [0] if self.bars else [], steps=4)
+        if self.bars:
+            return Axis.over(*values, 0, steps=3)
+        return Axis.over(*values, self.rules)
 
     @cached_property
     def svg(self) -> Markup:
@@ -76,7 +78,7 @@ class RowChart:
             widths=widths,
             plot_width=PLOT_WIDTH if self.axis else 0,
             title_width=1.1 * CHARACTER * len(self.title),
-            title=" ".join(wrapped(self.title, WIDEST_COLUMN * len(self.title))),
+            title=printable(self.title),
             line=LINE,
         )
         return Markup(drawn)

@@ -57,7 +57,11 @@ def marker_styles(names: Iterable[str]) -> dict[str, Style]:
     return {name: Style(colour, width=1.1, marker=marker) for name, colour, marker in looks}
 
 
+def printable(text: str) -> str:
+    """With spaces for control characters, which an SVG file cannot hold."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def wrapped(text: str, pixels: float) -> list[str]:
     """Lines that fit in a width. A name is never shortened, so two never come to look alike."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return textwrap.wrap(printable, max(int(pixels / CHARACTER), 1))
+    return textwrap.wrap(printable(text), max(int(pixels / CHARACTER), 1))
