@@ -207,6 +207,15 @@ def test_a_model_ships_source_alone_and_the_same_each_time(model):
         assert path.read_bytes() == (model / path.relative_to("again")).read_bytes()
 
 
+def test_a_large_library_is_required_by_the_models_that_use_it_alone():
+    methods = {"integrators": ["stacking", "early_mlp"], "save": ["early_mlp"]}
+    run(cohort(learners=["lightgbm"], ablations=False, **methods), out="out")
+    for folder, used in (("model", "lightgbm"), ("models/early_mlp", "torch")):
+        lines = Path("out/study/y", folder, "requirements.txt").read_text().split()
+        assert {line.partition("==")[0] for line in lines} & {"lightgbm", "torch"} == {used}
+        assert not [line for line in lines if "+" in line]  # no index has `2.13.0+cpu`
+
+
 def test_a_model_with_a_plugin_predicts_where_neither_it_nor_fusebench_is_installed():
     Path("study/lab").mkdir(parents=True)
     Path("study/even.py").write_text(PLUGIN)

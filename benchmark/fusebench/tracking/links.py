@@ -20,6 +20,9 @@ class RunLink:
         """Relative to the UI's address."""
         return f"#/experiments/{self.experiment_id}/runs/{self.run_id}?{_WORKFLOW}"
 
+    def artifact(self, name: str) -> str:
+        return f"#/experiments/{self.experiment_id}/runs/{self.run_id}/artifacts/{name}?{_WORKFLOW}"
+
 
 def runs_page(experiment_id: str, has_view: bool) -> str:
     page = f"#/experiments/{experiment_id}/runs?{_WORKFLOW}"

@@ -19,6 +19,8 @@ from fusebench.tracking.client import PARENT
 from fusebench.tracking.session import plain_faults
 
 HOST = "127.0.0.1"
+OWN_PAGES = {"leaderboard": "index.html", "validation": "report.html"}
+"""For runs that are no study's, by role: the artifact that shows their results."""
 
 
 def serve(port: int, announce: Callable[[str], None]) -> None:
@@ -51,8 +53,9 @@ def _pages(backend: Backend) -> dict[str, str]:
     if not latest:
         return {"Open": links.EXPERIMENTS_PAGE}
     run, tags = latest[0].info, latest[0].data.tags
-    if tags.get("role") in ("leaderboard", "validation"):
-        return {"Open": links.RunLink(run.experiment_id, run.run_id).page}
+    if page := OWN_PAGES.get(tags.get("role")):
+        own = links.RunLink(run.experiment_id, run.run_id)
+        return {"Open": own.artifact(page), "The latest run:": own.page}
     has_view = links.VIEW_TAG in experiments[run.experiment_id].tags
     parent = links.RunLink(run.experiment_id, tags.get(PARENT, run.run_id))
     return {"Open": links.runs_page(run.experiment_id, has_view), "The latest run:": parent.page}
