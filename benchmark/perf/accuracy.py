@@ -1,133 +1,104 @@
-"""Held-out AUROC of the integrators, of sets of base learners, and beside a noise modality.
+"""Held-out scores on public cohorts and on hard simulated ones. No default was chosen on these
+folds."""
 
-No default was chosen on `peer_fold`: the learners are compared on folds of another seed.
-"""
-
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 import typer
-from measuring import cohort_study, markdown
-from peers import TASKS
+from cohorts import PEER_FOLDS, Study, regression, survival
+from measuring import markdown
 
-from fusebench import run_study
-from fusebench.plugins.registry import DEFAULT_LEARNERS
+from fusebench import run_studies
 from fusebench.simulate import Simulator
 
-Studies = dict[str, dict[str, Any]]
-LEARNER_SETS = {
-    "the defaults": list(DEFAULT_LEARNERS),
-    **{
-        f"without {name}": [other for other in DEFAULT_LEARNERS if other != name]
-        for name in DEFAULT_LEARNERS
-    },
-    "the seven of `brca`": [
-        "logistic",
-        "ridge",
-        "svm",
-        "knn",
-        "random_forest",
-        "xgboost",
-        "lightgbm",
-    ],
-}
+BARE = {"explain": False, "ablations": False}
+SEEDS = range(5)
 
 
-def real(cohorts: Path) -> Studies:
-    studies = {target: cohort_study(cohorts / name, target) for name, target in TASKS.items()}
-    return {"rosmap": studies.pop("diagnosis"), **studies} | {
-        "pam50": cohort_study(cohorts / "tcga_brca_2012", "pam50"),
-        "ibd": cohort_study(cohorts / "ibd_franzosa", "diagnosis"),
-        "ibs": cohort_study(cohorts / "ibs_mars", "group", groups="subject"),
+def results(studies: dict[str, Study], **settings: Any) -> Any:
+    named = [study | BARE | settings | {"name": name} for name, study in studies.items()]
+    suite = run_studies(named, track=False)
+    assert not suite.errors, suite.errors
+    for name in studies:
+        assert not suite[name].summary["failures"], suite[name].summary["failures"]
+    return suite
+
+
+def scores(result: Any) -> pd.Series:
+    """As the peers' figures are taken: pooled R², and the C-index as a mean over the folds."""
+    board = result.leaderboard.query("role == 'integrator'").set_index("method").sort_index()
+    if result.summary["kind"] == "survival":
+        return result.fold_scores.groupby("method").c_index.mean()[board.index]
+    return board[result.summary["metric"]]
+
+
+def kinds(cohorts: Path) -> list[pd.DataFrame]:
+    """Every integrator on the survival cohorts and on the quantities."""
+    tables = []
+    for studies in (survival(cohorts), regression(cohorts)):
+        suite = results(studies, integrators="all", **PEER_FOLDS)
+        table = pd.DataFrame({name: scores(suite[name]) for name in studies})
+        tables.append(table.assign(mean=table.mean(axis=1)).sort_values("mean", ascending=False))
+    return tables
+
+
+def sparse(_: Path) -> list[pd.DataFrame]:
+    """Four informative features among 5,000, in each of two modalities."""
+    studies = {}
+    for seed in SEEDS:
+        s = Simulator(200, seed)
+        y = s.labels()
+        studies[f"seed {seed}"] = s.study({m: s.planted(y, 5000, 4, 0.8) for m in "ab"}, y=y)
+    suite = results(studies)
+    table = pd.DataFrame({name: scores(suite[name]) for name in studies})
+    return [table.mean(axis=1).to_frame("mean AUROC")]
+
+
+def useless(cohorts: Path) -> list[pd.DataFrame]:
+    """What `stacking` gains over the one modality that is best on average, chosen in hindsight."""
+    real = {
+        "pdac_osipov": survival(cohorts)["pdac_osipov"],
+        "pregnancy": regression(cohorts)["pregnancy"],
     }
-
-
-def simulated() -> Iterator[tuple[str, dict[str, Any]]]:
-    s = Simulator(90, 1)
-    y = s.labels((75, 15))
-    yield "small (sim.)", s.study({m: s.planted(y, 100, 15, 0.6) for m in "ab"}, y=y)
-    s = Simulator(250, 2)
-    y = s.labels()
-    yield (
-        "sparse (sim.)",
-        s.study({"a": s.planted(y, 5000, 8, 0.65), "b": s.planted(y, 50, 20, 0.2)}, y=y),
-    )
-    yield "clinical (sim.)", s.study({"a": s.planted(y, 6, 3, 0.8), "b": s.noise(3000)}, y=y)
-
-
-def board(study: dict[str, Any], **settings: Any) -> pd.DataFrame:
-    results = run_study(study | {"explain": False, "ablations": False} | settings, track=False)
-    assert not results.summary["failures"], results.summary["failures"]
-    return results.leaderboard.set_index("method").sort_index()
-
-
-def integrators(studies: Studies) -> pd.DataFrame:
-    peer = list(studies)[:3]
-    boards = {
-        name: board(
-            study, integrators="all", protocol={"fold_column": "peer_fold"} if name in peer else {}
-        ).query("role == 'integrator'")
-        for name, study in studies.items()
-        if "sim." not in name
+    runs = {
+        name: [study | {"protocol": {"seed": seed}} for seed in SEEDS]
+        for name, study in real.items()
     }
-    table = pd.DataFrame({name: own.auroc for name, own in boards.items()})
-    table.insert(3, "mean of those", table[peer].mean(axis=1))
-    seconds = pd.concat([own.seconds for own in boards.values()], axis=1).sum(axis=1)
-    return table.assign(**{"CPU s": seconds.round().astype(int)})
-
-
-def learners(studies: Studies) -> pd.DataFrame:
+    runs["one useful assay of seven (simulated)"] = [_one_useful(seed) for seed in range(20)]
     rows = {}
-    for label, names in LEARNER_SETS.items():
-        own = pd.DataFrame(
-            {
-                name: board(
-                    study, integrators=["stacking"], learners=names, protocol={"seed": 1}
-                ).loc["stacking"]
-                for name, study in studies.items()
-            }
-        )
-        rows[label] = {
-            **own.loc["auroc"],
-            "mean": own.loc["auroc"].mean(),
-            "CPU s": f"{own.loc['seconds'].sum():.0f}",
+    for name, own in runs.items():
+        studies = {f"{name} {number}": study for number, study in enumerate(own)}
+        suite = results(studies, integrators=["stacking"])
+        boards = [suite[key].leaderboard.set_index("method") for key in studies]
+        metric = suite[next(iter(studies))].summary["metric"]
+        means = pd.concat([board[metric] for board in boards], axis=1).mean(axis=1)
+        best = means.filter(like="single:").idxmax()
+        rows[name] = {
+            "best single": best,
+            "its score": means[best],
+            "stacking": means["stacking"],
+            "gain": means["stacking"] - means[best],
         }
-    return pd.DataFrame(rows).T.rename_axis("learners")
+    return [pd.DataFrame(rows).T.rename_axis("cohort")]
 
 
-def noise(studies: Studies) -> pd.DataFrame:
-    rows = {}
-    for name, study in studies.items():
-        table = study["samples"]
-        ids = (pd.read_csv(table, index_col=0) if isinstance(table, str) else table).index
-        added = pd.DataFrame(
-            np.random.default_rng(0).normal(size=(len(ids), 2000)), ids
-        ).add_prefix("n")
-        plain, noisy = (
-            board(
-                study,
-                modalities=study["modalities"] | extra,
-                integrators=["stacking"],
-                protocol={"seed": 1},
-            ).auroc["stacking"]
-            for extra in ({}, {"noise": added})
-        )
-        rows[name] = noisy - plain
-    return pd.DataFrame(
-        [rows | {"mean": np.mean(list(rows.values()))}],
-        pd.Index(["change in AUROC"], name="2,000 noise features"),
-    )
+def _one_useful(seed: int) -> Study:
+    s = Simulator(80, seed)
+    y = s.labels()
+    noise = {
+        f"noise{k}": s.noise(width) for k, width in enumerate(np.geomspace(20, 500, 6, dtype=int))
+    }
+    return s.study({"useful": s.planted(y, 50, 10, 0.7)} | noise, y=y)
 
 
 def main(cohorts: Path, parts: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    """PARTS: any of integrators, learners and noise."""
-    studies = real(cohorts) | dict(simulated())
-    for part in (integrators, learners, noise):
+    """PARTS: any of kinds, sparse and useless."""
+    for part in (kinds, sparse, useless):
         if not parts or part.__name__ in parts:
-            print(markdown(part(studies).reset_index()), end="\n\n", flush=True)
+            for table in part(cohorts):
+                print(markdown(table.reset_index()), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

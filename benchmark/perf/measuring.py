@@ -22,11 +22,20 @@ class Measure(NamedTuple):
     output: str
 
 
-def measure(*command: object, cwd: Path | None = None, memory: bool = False) -> Measure:
+def measure(
+    *command: object,
+    cwd: Path | None = None,
+    memory: bool = False,
+    environment: dict[str, str] | None = None,
+) -> Measure:
     with TemporaryFile("w+") as output:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
-            list(map(str, command)), cwd=cwd, stdout=output, stderr=subprocess.STDOUT
+            list(map(str, command)),
+            cwd=cwd,
+            env=environment,
+            stdout=output,
+            stderr=subprocess.STDOUT,
         )
         while memory and process.poll() is None:
             with suppress(psutil.Error):
@@ -40,23 +49,23 @@ def measure(*command: object, cwd: Path | None = None, memory: bool = False) -> 
         return Measure(seconds, peak / 1e9, output.read())
 
 
-def run(folder: Path, study: dict[str, Any] | str, memory: bool = False) -> Measure:
+def run(
+    folder: Path,
+    study: dict[str, Any] | str,
+    memory: bool = False,
+    environment: dict[str, str] | None = None,
+) -> Measure:
     """`fusebench run` on two workers, in `folder`, which then holds the store, mlruns and `out`."""
     folder.mkdir(parents=True, exist_ok=True)
     if not isinstance(study, str):
         (folder / "study.yaml").write_text(yaml.safe_dump(study))
         study = "study.yaml"
-    return measure(FUSEBENCH, "run", study, "--jobs", 2, "--out", "out", cwd=folder, memory=memory)
+    command = sys.executable, "-m", "fusebench", "run", study, "--jobs", 2, "--out", "out"
+    return measure(*command, cwd=folder, memory=memory, environment=environment)
 
 
 def leaderboard(folder: Path) -> pd.DataFrame:
     return pd.read_csv(next(folder.glob("out/*/*/leaderboard.csv")), index_col="method")
-
-
-def cohort_study(folder: Path, target: str, **settings: Any) -> dict[str, Any]:
-    """The study of a folder that holds `samples.csv` and a CSV file for each modality."""
-    tables = {path.stem: str(path.resolve()) for path in folder.glob("*.csv")}
-    return {"samples": tables.pop("samples"), "target": target, "modalities": tables, **settings}
 
 
 def markdown(table: pd.DataFrame) -> str:

@@ -6,9 +6,10 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 import typer
-from measuring import cohort_study, leaderboard, markdown, measure, run
+from cohorts import CLASSES, PEER_FOLDS, classification
+from measuring import leaderboard, markdown, measure, run
 
-TASKS = {"rosmap": "diagnosis", "tcga_brca_2012": "luminal", "ibd_franzosa": "cd_or_uc"}
+TASKS = ["rosmap", "luminal", "cd_or_uc"]
 EIPY_NEEDS = [
     "numpy<2",
     "pandas<2.2",
@@ -33,20 +34,16 @@ def eipy_python(environment: Path) -> Path:
 
 def main(cohorts: Path, environment: Path = Path(".fusebench/eipy"), peer: bool = True) -> None:
     rows = []
-    for name, target in TASKS.items():
-        study = cohort_study(
-            cohorts / name,
-            target,
-            integrators=["averaging", "selection", "stacking"],
-            explain=False,
-            protocol={"fold_column": "peer_fold"},
-        )
+    for task in TASKS:
+        name, target, _ = CLASSES[task]
+        late_fusion = {"integrators": ["averaging", "selection", "stacking"], "explain": False}
+        study = classification(cohorts)[task] | PEER_FOLDS | late_fusion
         with TemporaryDirectory() as folder:
             ours, scores = run(Path(folder), study), leaderboard(Path(folder)).loc["stacking"]
         row = {
             "task": f"{name}, {target}",
             "seconds": ours.seconds,
-            "AUROC": scores.auroc,
+            "AUROC": scores.pooled_auroc,
             "log loss": scores.log_loss,
         }
         if peer:

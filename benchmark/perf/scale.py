@@ -1,6 +1,5 @@
 """Time and memory on wide and tall simulated cohorts, and of the bundled study."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,185 +7,117 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-import torch
 import typer
-import yaml
-from measuring import FUSEBENCH, leaderboard, markdown, measure, run
-from threadpoolctl import threadpool_limits
-from torch import nn
+from measuring import FUSEBENCH, Measure, leaderboard, measure, run
 
-from fusebench import Inputs
-from fusebench.arrays import Floats, Ints
-from fusebench.core.fold import Fold
-from fusebench.core.training import Needs, show
-from fusebench.data.samples import Samples
-from fusebench.outcomes import Classification
 from fusebench.simulate import Simulator
-from fusebench.study.bundled import locate
-from fusebench_integrators.multi_encoder import MultiEncoder
 
 WIDE = (29_995, 464, 200_000)
-TRAINING, EPOCHS = 375, 75
+TALL = (512, 512)
+BENCHMARK = ("brca", "crc_sinha", "infants_he", "pdac_osipov")
 Row = tuple[str, str]
 
 
-def simulate(
-    n: int, widths: tuple[int, ...], classes: int, seed: int = 0
-) -> tuple[Simulator, Ints, list[Floats]]:
-    """Each class shifts 2% of each modality's features."""
-    s = Simulator(n, seed)
-    y = s.labels([1] * classes)
-    return s, y, [s.planted(y, width, max(width // 50, 1), 0.3) for width in widths]
-
-
-def write(folder: Path, n: int, widths: tuple[int, ...], classes: int) -> dict[str, Any]:
-    s, y, blocks = simulate(n, widths, classes)
+def write(folder: Path, n: int, widths: tuple[int, ...], kind: str | int) -> dict[str, Any]:
+    """A study of `kind` classes, or of that kind, in which 2% of the features are informative."""
+    s = Simulator(n)
+    study: dict[str, Any] = {"samples": "samples.csv", "target": "y", "simulated": True}
+    if isinstance(kind, int):
+        labels = pd.DataFrame({"y": s.labels([1] * kind)}, s.ids)
+        blocks = (
+            s.planted(labels.y.to_numpy(), width, max(width // 50, 1), 0.3) for width in widths
+        )
+    else:
+        signal = s.noise(1)[:, 0]
+        blocks = (s.loaded(signal, width, max(width // 50, 1), 0.15) for width in widths)
+        labels = pd.DataFrame({"y": s.quantity(signal)}, s.ids)
+    if kind == "survival":
+        labels = pd.DataFrame(s.survival(signal), s.ids)
+        study["target"] = [{"time": "time", "event": "event"}]
     folder.mkdir(parents=True)
-    pd.DataFrame({"y": y}, s.ids).to_csv(folder / "samples.csv")
+    labels.to_csv(folder / "samples.csv")
     (folder / "ids.txt").write_text("\n".join(s.ids))
+    study["modalities"] = {}
     for number, block in enumerate(blocks):
         np.save(folder / f"m{number}.npy", block)
-    modalities = {
-        f"m{number}": {"path": f"m{number}.npy", "ids": "ids.txt"} for number in range(len(widths))
-    }
-    return {"samples": "samples.csv", "target": "y", "modalities": modalities, "simulated": True}
+        study["modalities"][f"m{number}"] = {"path": f"m{number}.npy", "ids": "ids.txt"}
+    return study
 
 
-def plain_fit(train: list[Floats], y: Ints, test: list[Floats], seed: int) -> tuple[float, Ints]:
-    """A multi-encoder as one would write it: full width, full batch, on all cores."""
-    started = time.perf_counter()
-    torch.manual_seed(seed)
-    encoders = nn.ModuleList(
-        nn.Sequential(nn.Linear(block.shape[1], 32), nn.ReLU(), nn.Dropout(0.25)) for block in train
-    )
-    head = nn.Sequential(
-        nn.Linear(32 * len(train), 8), nn.ReLU(), nn.Dropout(0.25), nn.Linear(8, 5)
-    )
-    whole = nn.ModuleList([encoders, head])
-    optimiser = torch.optim.Adam(whole.parameters(), 1e-3, weight_decay=1e-4)
-
-    def logits(blocks: list[Floats]) -> torch.Tensor:
-        return head(
-            torch.cat(
-                [encode(torch.from_numpy(b)) for encode, b in zip(encoders, blocks, strict=True)],
-                dim=1,
-            )
-        )
-
-    for _ in range(EPOCHS):
-        optimiser.zero_grad()
-        nn.functional.cross_entropy(logits(train), torch.from_numpy(y)).backward()
-        optimiser.step()
-    seconds = time.perf_counter() - started
-    whole.eval()
-    return seconds, logits(test).argmax(dim=1).numpy()
+def study(folder: Path, n: int, widths: tuple[int, ...], kind: str | int) -> Measure:
+    return run(folder, write(folder, n, widths, kind), memory=True)
 
 
-def both_fits(seed: int) -> tuple[float, ...]:
-    """Seconds and held-out accuracy, of the plain fit and of ours, from the same scaled values."""
-    _, y, blocks = simulate(500, WIDE, 5, seed)
-    samples = Samples.of(dict(enumerate(blocks)))
-    fold = Fold(
-        samples[:TRAINING],
-        y[:TRAINING],
-        Classification(5),
-        {name: {} for name in samples.modalities},
-    )
-    prepared = [fold.prepared(name) for name in fold.modalities]
-    test = [own.preparation.transform(samples[TRAINING:]) for own in prepared]
-    plain_seconds, plain_calls = plain_fit([own.values for own in prepared], fold.y, test, seed)
-
-    model = MultiEncoder(epochs=EPOCHS, batch_size=TRAINING, seed=seed).having(
-        modalities_=fold.modalities
-    )
-    with threadpool_limits(1):  # as every fit of ours runs
-        started = time.perf_counter()
-        inputs, *_, readers = show(fold, None, Needs.of(model))
-        model.learn(inputs, fold.y)
-        seconds = time.perf_counter() - started
-    new = [
-        reader(z, own.values)
-        for reader, z, own in zip(readers.values(), test, prepared, strict=True)
-    ]
-    held = Inputs.assemble(
-        fold.outcome, fold.modalities, np.ones((len(y) - TRAINING, len(new)), bool), new, [], []
-    )
-    calls = model.infer(held.through(model.entry_)).argmax(axis=1)
-    return (
-        plain_seconds,
-        (plain_calls == y[TRAINING:]).mean(),
-        seconds,
-        (calls == y[TRAINING:]).mean(),
-    )
+def cost(found: Measure) -> str:
+    return f"{found.seconds:.0f} s, {found.gigabytes:.2f} GB"
 
 
-def study(folder: Path, n: int, widths: tuple[int, ...], classes: int) -> tuple[float, float, str]:
-    seconds, gigabytes, _ = run(folder, write(folder, n, widths, classes), memory=True)
-    scores = leaderboard(folder).auroc
-    accuracy = (
-        f"AUROC {scores['stacking']:.3f} (stacking), {scores['multi_encoder']:.3f} (multi_encoder)"
-    )
-    return seconds, gigabytes, f"{seconds:.0f} s, {gigabytes:.2f} GB; {accuracy}"
+def growth(large: Measure, small: Measure) -> str:
+    times, memory = large.seconds / small.seconds, large.gigabytes / small.gigabytes
+    return f"{times:.1f}x the time, {memory:.1f}x the memory"
 
 
 def wide(folder: Path) -> Iterator[Row]:
-    torch.optim.Adam([torch.zeros(1, requires_grad=True)])  # its first use imports for a second
-    plain, plain_accuracy, ours, accuracy = np.mean([both_fits(seed) for seed in range(3)], axis=0)
+    first = study(folder / "wide", 500, WIDE, 5)
+    saved = sum(file.stat().st_size for file in folder.glob("wide/out/*/*/model/**/*.*"))
+    auroc = leaderboard(folder / "wide").auroc
     yield (
-        "A plain fit, on all cores (mean of 3 seeds)",
-        f"{plain:.1f} s; accuracy {plain_accuracy:.2f}",
+        "Wide study, 500 x 230,459, five classes",
+        f"{cost(first)}; a model of {saved / 1e6:.0f} MB",
     )
     yield (
-        "One row-space fit with its Gram matrices, on one core",
-        f"{ours:.2f} s, {plain / ours:.0f}x as fast; accuracy {accuracy:.2f}",
+        "Its AUROC",
+        f"{auroc['stacking']:.3f} (stacking), {auroc['multi_encoder']:.3f} (multi_encoder)",
     )
-    seconds, gigabytes, text = study(folder / "wide", 500, WIDE, 5)
-    yield "Wide study, 500 x 230,459", f"{text}; {seconds / plain:.1f} plain fits"
     again = run(folder / "wide", "study.yaml").seconds
-    yield "The wide study again", f"{again:.1f} s, {again / seconds:.0%} of the first run"
+    yield "The wide study again", f"{again:.1f} s, {again / first.seconds:.0%} of the first run"
     tenth = study(folder / "narrow", 500, tuple(width // 10 for width in WIDE), 5)
-    yield (
-        "Ten times the features",
-        f"{seconds / tenth[0]:.1f}x the time, {gigabytes / tenth[1]:.1f}x the memory",
-    )
+    yield "Ten times the features", growth(first, tenth)
 
 
 def tall(folder: Path) -> Iterator[Row]:
-    seconds, gigabytes, text = study(folder / "tall", 10_000, (512, 512), 2)
-    yield "Tall study, 10,000 x 1,024", text
-    tenth = study(folder / "short", 1000, (512, 512), 2)
-    yield (
-        "Ten times the samples",
-        f"{seconds / tenth[0]:.1f}x the time, {gigabytes / tenth[1]:.1f}x the memory",
+    first = study(folder / "tall", 10_000, TALL, 2)
+    yield "Tall study, 10,000 x 1,024, two classes", cost(first)
+    yield "Ten times the samples", growth(first, study(folder / "short", 1000, TALL, 2))
+    yield from _other_kinds(folder, 10_000, TALL, first)
+
+
+def kinds(folder: Path) -> Iterator[Row]:
+    for n, widths in ((200, (300, 2000)), (500, WIDE)):
+        first = study(folder / str(n), n, widths, 2)
+        yield f"{n} x {sum(widths):,}, two classes", cost(first)
+        yield from _other_kinds(folder, n, widths, first)
+
+
+def _other_kinds(folder: Path, n: int, widths: tuple[int, ...], classes: Measure) -> Iterator[Row]:
+    for kind in ("regression", "survival"):
+        own = study(folder / f"{kind}{n}", n, widths, kind)
+        yield f"The same shape, {kind}", growth(own, classes)
+
+
+def modalities(folder: Path) -> Iterator[Row]:
+    s = Simulator(200)
+    y = s.labels()
+    pd.DataFrame({"y": y}, s.ids).to_csv(folder / "samples.csv")
+    files = {f"m{number}": str(folder / f"m{number}.csv") for number in range(50)}
+    for file in files.values():
+        s.table(s.planted(y, 5, 1, 0.4), keep=s.rng.random(s.n) > 0.3).to_csv(file)
+    settings = {"samples": str(folder / "samples.csv"), "target": "y", "modalities": files}
+    whole, bare = (
+        run(folder / str(ablations), settings | {"ablations": ablations}).seconds
+        for ablations in (True, False)
     )
+    text = f"{whole:.0f} s, {whole / bare:.1f}x the time without ablations"
+    yield "50 modalities of 5 features, 200 samples, 30% missing", text
 
 
 def bundled(folder: Path) -> Iterator[Row]:
-    first, again = (run(folder / "brca", "brca").seconds for _ in range(2))
-    yield "`make benchmark`", f"{first:.0f} s"
-    yield "The same again", f"{again:.1f} s"
-    settings = yaml.safe_load((path := locate("brca")).read_text()) | {"explain": False}
-    settings["samples"] = str(path.parent / settings["samples"])
-    settings["modalities"] = {
-        name: str(path.parent / file) for name, file in settings["modalities"].items()
-    }
-    (folder / "bare.yaml").write_text(yaml.safe_dump(settings))
-    # The report cannot be switched off, so it is stubbed out here.
-    script = "import fusebench.pipeline.execution as e, fusebench.cli as c\n"
-    script += "e.write_reports = lambda *_: None; c.app()"
-    bare = measure(
-        FUSEBENCH.with_name("python"),
-        "-c",
-        script,
-        "run",
-        "bare.yaml",
-        "--jobs",
-        2,
-        "--out",
-        "out",
-        cwd=folder,
-    ).seconds
-    yield "Explanations and the report", f"add {first / bare - 1:.0%} to {bare:.0f} s"
+    for label, *studies in (("`make benchmark`", *BENCHMARK), ("`fusebench run suite`", "suite")):
+        (own := folder / studies[0]).mkdir()
+        first, again = (
+            measure(FUSEBENCH, "run", *studies, "--out", "out", cwd=own).seconds for _ in range(2)
+        )
+        yield label, f"{first:.0f} s, and {again:.0f} s again"
 
 
 def commands(folder: Path) -> Iterator[Row]:
@@ -199,13 +130,13 @@ def commands(folder: Path) -> Iterator[Row]:
 
 
 def main(parts: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    """PARTS: any of commands, bundled, wide and tall."""
-    rows: list[Row] = []
-    for part in (commands, bundled, wide, tall):
+    """PARTS: any of commands, bundled, wide, tall, kinds and modalities."""
+    print("| work | measured |\n|---|---|")
+    for part in (commands, bundled, wide, tall, kinds, modalities):
         if not parts or part.__name__ in parts:
             with TemporaryDirectory() as folder:
-                rows += part(Path(folder))
-    print(markdown(pd.DataFrame(rows, columns=["work", "measured"])))
+                for work, measured in part(Path(folder)):
+                    print(f"| {work} | {measured} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -53,17 +53,22 @@ def explain(model: FittedIntegrator, new: NewRows) -> dict[str, Floats]:
 def contributions(model: FittedIntegrator, new: NewRows) -> dict[str, Floats]:
     """For each modality, (samples, features, width): what each feature adds to the calibrated
     scores of each sample. It is zero where the sample lacks the modality."""
-    found = {
-        name: np.zeros(
-            (len(new), len(preparation.scaler.features), model.outcome.width), np.float32
-        )
-        for name, preparation in model.preparations.items()
-    }
-    for part in _parts(model, new):
-        rows = np.flatnonzero(new.samples.present([part.modality]))
-        features = model.preparations[part.modality].scaler.source[part.contributions.index]
-        values = part.weight * part.contributions.values().transpose(1, 2, 0)
-        np.add.at(found[part.modality], np.ix_(rows, features, part.scored), values)
+    width, found = model.outcome.width, {}
+    parts = list(_parts(model, new))
+    for name, preparation in model.preparations.items():
+        rows, source = new.samples.present([name])[:, 0], preparation.scaler.source
+        # With the samples on the last axis, a feature's values are added as one block.
+        columns = np.zeros((len(source), width, rows.sum()), np.float32)
+        for part in parts:
+            if part.modality == name:
+                cells = np.ix_(part.contributions.index, part.scored)
+                columns[cells] += part.weight * part.contributions.values().transpose(2, 0, 1)
+        numeric = len(source) - len(preparation.scaler.categories)
+        features = np.zeros((len(preparation.scaler.features), *columns.shape[1:]), np.float32)
+        features[source[:numeric]] = columns[:numeric]
+        np.add.at(features, source[numeric:], columns[numeric:])
+        found[name] = np.zeros((len(new), len(features), width), np.float32)
+        found[name][rows] = features.transpose(2, 0, 1)
     return found
 
 
