@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import dask
@@ -53,7 +54,8 @@ class Remote:
         self._run = run
 
     def submit(self, task: Task, members: dict[Task, bytes]) -> Future[TaskResult | Failure]:
-        return self._pool.submit(partial(perform, self._run, task, members))
+        with _plain_loss():
+            return self._pool.submit(partial(perform, self._run, task, members))
 
 
 class Roster:
@@ -66,7 +68,8 @@ class Roster:
 
     def __iter__(self) -> Iterator[Executor]:
         if time.monotonic() - self._looked > SECONDS_BETWEEN_LOOKS:
-            workers = self._client.nthreads()
+            with _plain_loss():
+                workers = self._client.nthreads()
             if self._remotes and not workers:
                 _say_waiting()
             self._remotes = {
@@ -82,6 +85,7 @@ class Cluster:
         self._address = address
         self._open = ExitStack()
         self._runs: set[str] = set()
+        self._closed = Event()
 
     @cached_property
     def _client(self) -> Client:
@@ -96,7 +100,9 @@ class Cluster:
         )
         if not client.nthreads():
             _say_waiting()
-            client.wait_for_workers(1)
+        while not client.nthreads():
+            if self._closed.wait(SECONDS_BETWEEN_LOOKS):
+                raise RunError("The run was stopped.")
         return client
 
     def device(self, asked: str) -> str:
@@ -123,6 +129,7 @@ class Cluster:
             self._client.unregister_worker_plugin(run)
 
     def close(self) -> None:
+        self._closed.set()
         for run in list(self._runs):
             self._withdraw(run)
         self._open.close()
@@ -130,6 +137,17 @@ class Cluster:
 
 def _say_waiting() -> None:
     logging.getLogger("fusebench").warning("Waiting for a worker to join the cluster.")
+
+
+@contextmanager
+def _plain_loss() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise RunError(
+            "The Dask scheduler no longer answers. Finished work is kept: start the cluster "
+            "again, and run the study again."
+        ) from error
 
 
 @contextmanager
