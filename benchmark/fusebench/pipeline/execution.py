@@ -33,7 +33,8 @@ from fusebench.run.plan import make_plan
 from fusebench.run.schedule import PATIENCE, Schedule, TaskResults
 from fusebench.study.bundled import bundled
 from fusebench.study.identity import Identity
-from fusebench.study.schema import Source, Study
+from fusebench.study.schema import Study
+from fusebench.study.sections import Source
 from fusebench.tracking.links import RunLink
 from fusebench.tracking.session import Session
 
