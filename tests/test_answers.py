@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from fusebench.simulate import Simulator
 from fusebench.stats.verdict import holm
-from support import QUICK, cohort, run
+from support import DATA, QUICK, cohort, run
 
 KINDS = {"classification": "auroc", "regression": "r2", "survival": "c_index"}
 ONE = QUICK | {"integrators": ["stacking"], "ablations": False}
@@ -128,6 +128,12 @@ def test_a_hold_out_that_lacks_a_modality_is_judged_on_the_others():
     assert (summary["verdict"], summary["untested"]) == ("fusion_wins", ["c"])
     assert "No held-out sample has c, so fusion is judged on the other" in summary["headline"]
     assert results.information.p_value.isna().tolist() == [False, False, True]
+
+
+def test_the_reported_hold_out_without_a_modality_finishes():
+    summary = run(DATA / "cases" / "holdout_lacks_modality" / "study.yaml").summary
+    assert (summary["untested"], summary["failures"]) == (["c"], {})
+    assert summary["ci_low"] < summary["gain"] < summary["ci_high"]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -57,7 +57,7 @@ def headline(s: Summary) -> str:
 
 def remarks(s: Summary) -> list[str]:
     """The most important come first."""
-    parts = _information, _terms, _certainty, _comparability, _other_methods, _checks, _advice
+    parts = information, terms, _certainty, _comparability, _other_methods, _checks, _advice
     return [remark for part in parts for remark in part(s)]
 
 
@@ -137,7 +137,7 @@ def _beaten(s: Summary) -> str:
     return f"{listed([r.method for r in ahead])} did better than {s.primary}." if ahead else ""
 
 
-def _information(s: Summary) -> Iterator[str]:
+def information(s: Summary) -> Iterator[str]:
     """Kept apart from the verdict, which asks whether the fitted model is better."""
     adding = [own for own in s.information if own.p_adjusted < LEVEL]
     silent = [own.modality for own in s.information if own.p_adjusted >= LEVEL]
@@ -163,7 +163,7 @@ def _information(s: Summary) -> Iterator[str]:
         yield f"Whether {each}{listed(names)} adds information is left open: {note}."
 
 
-def _terms(s: Summary) -> Iterator[str]:
+def terms(s: Summary) -> Iterator[str]:
     if not isfinite(s.score):
         return
     scale = "0.5 is a coin toss, and 1 is perfect"

@@ -42,8 +42,8 @@ def report(
         **maps,
     }
     figures = {name: figure for name, figure in drawn.items() if figure}
-    information = list(wording._information(result.findings))
-    terms = list(wording._terms(result.findings))
+    information = list(wording.information(result.findings))
+    terms = list(wording.terms(result.findings))
     html = TEMPLATES.get_template("report.html.jinja").render(
         study=study,
         data=data,
