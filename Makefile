@@ -39,6 +39,7 @@ perf: $(INSTALLED)
 	.venv/bin/python benchmark/perf/loading.py
 	.venv/bin/python benchmark/perf/cluster.py
 ifdef COHORTS
+	.venv/bin/python benchmark/perf/released.py "$(COHORTS)"
 	.venv/bin/python benchmark/perf/peers.py "$(COHORTS)"
 	.venv/bin/python benchmark/perf/accuracy.py "$(COHORTS)"
 endif

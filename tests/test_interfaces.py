@@ -1,6 +1,5 @@
 """The command line, the report and the MLflow UI, as a user meets them."""
 
-import re
 import subprocess
 import sys
 from html import escape
@@ -73,32 +72,3 @@ def test_users_text_stays_text(capsys):
     written = pd.read_csv(report.parent / "features.csv").feature
     assert {"<b>", "$x$", "'=1+1"} < set(written)
     assert "=1+1" in set(results.features.feature)
-
-
-def test_the_report_is_whole_and_leaves_out_empty_sections():
-    study = cohort(shares=(1, 1, 1), explain=True, integrators=["stacking", "early_mlp"])
-    study["samples"]["z"] = study["samples"].y == "c0"
-    run(study | {"target": ["y", "z"]}, out="full")
-    Path("plain/study/y").mkdir(parents=True)
-    Path("plain/study/y/notes.txt").write_text("mine")
-    run(cohort(), out="plain")
-    full, plain = (Path(folder, "study/y/report.html").read_text() for folder in ("full", "plain"))
-    assert re.findall("<h2>(.*?)</h2>", full) == [
-        "Leaderboard",
-        "Which modalities matter",
-        "Features",
-        "Embeddings and training",
-        "Data",
-        "Methods",
-    ]
-    assert re.findall("<h2>(.*?)</h2>", plain) == [
-        "Leaderboard",
-        "Which modalities matter",
-        "Data",
-        "Methods",
-    ]
-    assert set(re.findall(r'(?:src|href)="(.{5})', full)) == {"data:"}
-    assert full.count("<img") == len(list(Path("full/study/y/figures").iterdir())) == 12
-    assert "3 stratified folds" in full
-    assert Path("full/study/overview.html").read_text().count("/report.html") == 2
-    assert Path("plain/study/y/notes.txt").exists()

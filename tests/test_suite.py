@@ -67,7 +67,7 @@ def test_several_studies_end_in_one_leaderboard_though_one_is_bad():
     assert list(board.failures) == [0, 0, 0]
 
     page = Path("out/index.html").read_text()
-    assert page.count("<img") == 3  # a diagram for each set of tasks, and the cost
+    assert page.count('class="chart"') == 3  # a diagram for each set of tasks, and the cost
     assert "<labels>" not in page
     assert all(text in page for text in (escape("with the <labels>."), "has no results"))
     assert 'href="study/y/report.html"' in page

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from os.path import expanduser
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -168,8 +167,6 @@ class Execution:
     def _fitted(self) -> TaskResults:
         if self._fitting is None:
             return self.schedule.run([Here(self.plan)])
-        if self._keeps:  # this thread is idle now, and would do it with the workers idle later
-            import_module("fusebench.report.page")
         while not self._fitting.done():  # a wait without end could miss a signal
             wait([self._fitting], PATIENCE)
         return self._fitting.result()

@@ -16,6 +16,7 @@ from fusebench.data.folders import replace_files
 from fusebench.pipeline.destination import JOINT_FILES, LEADERBOARD
 from fusebench.pipeline.execution import Finished
 from fusebench.pipeline.options import Options
+from fusebench.report.ranking_page import TaskEntry, ranking_page
 from fusebench.run.process import Process
 from fusebench.tracking.links import RunLink
 from fusebench.tracking.session import log_leaderboard
@@ -40,8 +41,6 @@ def publish(
     inputs: Collection[Path],
 ) -> None:
     """To `options.out` and to MLflow, as far as the options ask for those."""
-    from fusebench.report.ranking_page import TaskEntry, ranking_page  # with matplotlib
-
     tasks = {}
     links: dict[str, RunLink] = {}
     for name, own in studies.items():

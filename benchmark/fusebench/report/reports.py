@@ -43,7 +43,7 @@ def write_reports(
     faults: list[Faults] = [{} for _ in results]
     files: dict[str, str] | None = store.get(key) if store else None
     if files is None:
-        from fusebench.report import page  # with matplotlib
+        from fusebench.report import page  # only when there is something to draw
 
         files = {OVERVIEW: page.overview(study, results)} if len(results) > 1 else {}
         for evaluation, result, own_faults in zip(evaluations, results, faults, strict=True):

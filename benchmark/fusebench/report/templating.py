@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from base64 import b64encode
 from collections.abc import Mapping
 from datetime import date
 from typing import Any
@@ -88,5 +87,4 @@ TEMPLATES.filters |= {
     "score_interval": score_interval,
     "gain_interval": gain_interval,
     "file_name": file_name,
-    "base64": lambda text: b64encode(text.encode()).decode(),
 }
