@@ -11,6 +11,7 @@ from fusebench.arrays import survival_labels
 from fusebench.outcomes import Survival
 from fusebench.stats.concordance import Concordance
 from fusebench.stats.r_squared import RSquared
+from fusebench.stats.verdict import beats_chance
 from support import DATA
 
 ROWS = pd.read_csv(DATA / "survival_scores.csv")
@@ -119,3 +120,16 @@ def test_knowing_a_stratum_s_slope_is_no_gain_in_r_squared():
     scorer = RSquared(y, np.arange(4000), column(site), levelled=True)
     assert scorer.score(column(0.2 * a + 3 * site), column(ignorant)).value == pytest.approx(0)
     assert scorer.score(column(5 * a), column(ignorant)).value < -1
+
+
+@pytest.mark.parametrize(
+    ("n", "explained", "low", "high"), [(100, 0, 0, 0.05), (100, 0.2, 0.85, 1), (20, 0.8, 0.9, 1)]
+)
+def test_a_quantity_s_predictions_are_told_from_chance(n, explained, low, high):
+    rng, passed = np.random.default_rng(0), []
+    for _ in range(200):
+        x, noise = rng.normal(size=(2, n))
+        y = explained**0.5 * x + (1 - explained) ** 0.5 * noise
+        predictions = column((explained**0.5 or 0.2) * x)
+        passed.append(beats_chance(RSquared.independent(y, 1), predictions))
+    assert low <= np.mean(passed) <= high

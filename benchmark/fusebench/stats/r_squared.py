@@ -29,13 +29,18 @@ class RSquared(Scorer):
     counts_pairs = False
 
     def above_chance(self, predictions: Floats) -> Estimate:
-        """Their covariance with the outcome, within strata. R² itself would be a weak test: the
-        noise in any prediction pulls it below zero."""
+        """Their covariance with the outcome within strata, or their gain over its mean.
+
+        The gain alone is a weak test, as noise pulls it below zero, so it adds next to no false
+        passes. But it is the clearer one for a good model of a few samples.
+        """
         made, parts = ~np.isnan(predictions[:, :, 0]), []
         for rows, own, strata in zip(made, predictions, self.strata, strict=True):
             y = (self.y[rows, None] - self.y.mean()) / (self.y.std() or 1)
             parts.append((rows, covariance(y, own[rows] / (self.y.std() or 1), [], strata[rows])))
-        return combined(parts, np.asarray(made.any(axis=0)), self.groups)
+        together = combined(parts, np.asarray(made.any(axis=0)), self.groups)
+        gain = self.score(predictions, np.full(predictions.shape, self.y.mean()))
+        return max(together, gain, key=lambda estimate: estimate.z)
 
     def _parts(
         self, repeat: int, rows: Bools, predictions: Floats, baseline: Floats | None
