@@ -53,7 +53,7 @@ def _pages(backend: Backend) -> dict[str, str]:
     if not latest:
         return {"Open": links.EXPERIMENTS_PAGE}
     run, tags = latest[0].info, latest[0].data.tags
-    if page := OWN_PAGES.get(tags.get("role")):
+    if page := OWN_PAGES.get(tags.get("role", "")):
         own = links.RunLink(run.experiment_id, run.run_id)
         return {"Open": own.artifact(page), "The latest run:": own.page}
     has_view = links.VIEW_TAG in experiments[run.experiment_id].tags
