@@ -14,7 +14,7 @@ from fusebench.core.preparation import Preparation, confounds_of
 from fusebench.data.samples import Samples
 from fusebench.errors import InputError, some, suggest
 from fusebench.model.drift import FEW, Shift, judge, leading_importance, unusual_rows
-from fusebench.model.profile import Cells, Profiles, categories_of
+from fusebench.model.profile import Cells, Profile, Profiles, categories_of
 from fusebench.model.restandardising import restandardised
 
 Shifted = Literal["refuse", "restandardise", "accept"]
@@ -61,6 +61,8 @@ def admit(
         profile, preparation = profiles.modalities[name], model.preparations[name]
         cells = Cells.of(modalities[name], preparation.scaler, profile.features)
         shift = shifts[name] = judge(profile, cells, leading)
+        if _is_training_cohort(profile, cells):
+            overlap = SAME_COHORT
         if share >= negligible and shift.shifted:
             if shifted == "restandardise" and shift.samples >= FEW and not shift.empty:
                 modalities[name] = restandardised(modalities[name], preparation.scaler)
@@ -74,8 +76,6 @@ def admit(
                 faults.append((f"In {name!r}, {shift.describe()}.", _remedy(shift)))
         if share >= negligible:
             unusual[modalities[name].present] |= unusual_rows(profile, cells, leading)
-        if shift.samples == profile.samples and shift.location < 0.01:
-            overlap = SAME_COHORT
         faults += _confound_faults(preparation, profiles, samples)
         notes += _unknown_values(preparation, samples)
     if faults:
@@ -97,6 +97,12 @@ def _shares(profiles: Profiles, samples: Samples) -> Mapping[str, float]:
     usage = present * np.array([profiles.modalities[name].usage + 1e-12 for name in names])
     shares = usage / np.maximum(usage.sum(axis=1, keepdims=True), 1e-12)
     return {name: float(shares[present[:, m], m].mean()) for m, name in enumerate(names)}
+
+
+def _is_training_cohort(profile: Profile, cells: Cells) -> bool:
+    if len(cells.z) != profile.samples or not (profile.highest.spread > 0).any():
+        return False
+    return bool(np.abs(np.nansum(cells.z, axis=0)).max() < 1e-3 * profile.samples)
 
 
 def _remedy(shift: Shift) -> str:

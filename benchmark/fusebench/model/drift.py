@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import rel_entr
 
-from fusebench.arrays import Bools, Floats, Ints
+from fusebench.arrays import Bools, Floats
 from fusebench.model.profile import Averages, Cells, Profile
 
 FAULTS = ("empty", "magnitude", "location", "spread")
@@ -30,6 +30,10 @@ ABSURD = 100.0
 """Standard deviations at which even a single value is a gross fault."""
 FAR = 2.5
 """The multiple of the training rows' usual distance from which a row is unusual."""
+RARELY = 0.01
+"""The share of blanks that any feature is taken to have had in training."""
+JUDGED_ROWS = 1000
+"""More would tell no more of a cohort. Each row is still looked at by itself."""
 FEW = 10
 """With fewer samples, an outlier could pass for a gross fault of location or spread."""
 LEADING, LEADING_SHARE = 20, 1 / 3
@@ -75,9 +79,11 @@ def leading_importance(profiles: Mapping[str, Profile]) -> float:
 
 def judge(profile: Profile, cells: Cells, leading: float) -> Shift:
     """`cells` are the profile's features. `leading` is from `leading_importance`."""
-    samples, found = len(cells.z), cells.averages()
-    values, nonzero = (np.isfinite(own).sum(axis=0) for own in cells)
-    severities = _severities(profile, found, samples, values, nonzero)
+    samples = len(cells.z)
+    if samples > JUDGED_ROWS:
+        cells = cells.take(np.random.default_rng(0).choice(samples, JUDGED_ROWS, replace=False))
+    found = cells.averages()
+    severities = _severities(profile, found, cells)
     # A cohort may well be of one sex, or all lack a mutation.
     known = np.isclose(cells.z[:, None], profile.two_values, atol=0.02).any(axis=1)
     flags = (known | np.isnan(cells.z)).all(axis=0)
@@ -85,7 +91,7 @@ def judge(profile: Profile, cells: Cells, leading: float) -> Shift:
     gross = severities > GROSS
     if samples < FEW:
         gross[[EMPTY, LOCATION, SPREAD]] = False
-    gross[LOCATION] |= 2 * (np.abs(cells.z) > ABSURD).sum(axis=0) > values
+    gross[LOCATION] |= 2 * (np.abs(cells.z) > ABSURD).sum(axis=0) > np.isfinite(cells.z).sum(0)
     grave = gross & (profile.importance >= leading)
     together = np.zeros_like(gross)
     together[MAGNITUDE] = _in_other_units(profile, found)
@@ -130,42 +136,47 @@ def _one_repeated_row(profile: Profile, found: Averages, samples: int) -> Bools:
 
 def unusual_rows(profile: Profile, cells: Cells, leading: float) -> Bools:
     """(samples,): which rows lie far from the training rows, or differ in a leading feature."""
-    blank = np.isnan(cells.z)
-    alone = Averages(cells.capped, np.full(1, np.nan), cells.magnitude, blank.astype(np.float32))
-    empty, magnitude, *_ = _severities(profile, alone, 1, 1, 1) > FAULTY
-    absurd = np.abs(cells.z) > ABSURD
-    larger = magnitude & (cells.magnitude > profile.highest.magnitude)
+    margin = TENFOLD + FAULTY * _magnitude_error(profile)
+    larger = cells.magnitude > profile.highest.magnitude + margin
+    odd = larger | (cells.magnitude < profile.lowest.magnitude - margin)
+    odd |= np.isnan(cells.z) & (profile.highest.blank <= RARELY)
+    leads = profile.importance >= leading
     return (
         (cells.distances(profile.weights) > FAR * profile.usual_distance)
-        | ((empty | magnitude) @ profile.weights >= MANY_SHARE)
-        | ((absurd | larger) & (profile.importance >= leading)).any(axis=1)
+        | (odd.astype(np.float32) @ profile.weights >= MANY_SHARE)
+        | (larger[:, leads] | (np.abs(cells.z[:, leads]) > ABSURD)).any(axis=1)
     )
 
 
-def _severities(
-    profile: Profile, found: Averages, samples: int, values: Ints | int, nonzero: Ints | int
-) -> Floats:
-    """One array for each of `FAULTS`. `values` and `nonzero` count each feature's cells."""
+def _magnitude_error(profile: Profile) -> Floats:
+    """The standard error of one value's magnitude."""
+    return np.maximum(profile.magnitude_deviation, 0.2)
+
+
+def _severities(profile: Profile, found: Averages, cells: Cells) -> Floats:
+    """(`FAULTS`, features). `found` are the averages of `cells`."""
+    samples = len(cells.z)
+    values, nonzero = (np.isfinite(own).sum(axis=0) for own in cells)
     low, high = profile.lowest, profile.highest
     with np.errstate(all="ignore"):  # a feature without values has no severity
-        usual = np.clip(high.blank, 0.01, 1)
+        usual = np.maximum(high.blank, RARELY)
         divergence = rel_entr(found.blank, usual) + rel_entr(1 - found.blank, 1 - usual)
         # Empty is to have lost half of the values that training had.
         empty = np.where(found.blank > (1 + usual) / 2, np.sqrt(2 * samples * divergence), 0)
 
         outside = _outside(found.magnitude, low.magnitude, high.magnitude) - TENFOLD
-        magnitude = outside * np.sqrt(nonzero) / np.maximum(profile.magnitude_deviation, 0.2)
+        magnitude = outside * np.sqrt(nonzero) / _magnitude_error(profile)
 
         # A sparse feature's averages rest on its few other values, whose share is about this.
         informative = np.clip(low.spread, 0.05, 0.8) ** 2
-        effective = informative / (1 / np.asarray(values, np.float32) + 1 / profile.samples)
+        effective = informative / (1 / values + 1 / profile.samples)
         outside = _outside(found.location, low.location, high.location) - HALF_A_DEVIATION
         location = outside * np.sqrt(effective)
 
         logs = (np.log(np.maximum(own, 0.01)) for own in (found.spread, low.spread, high.spread))
         outside = _outside(*logs) - np.log(SPREAD_RATIO)
         spread = np.where(effective >= FEW / 2, outside * np.sqrt(effective), 0)
-    return np.nan_to_num(np.stack(np.broadcast_arrays(empty, magnitude, location, spread)))
+    return np.nan_to_num(np.stack([empty, magnitude, location, spread]))
 
 
 def _outside(values: Floats, low: Floats, high: Floats) -> Floats:

@@ -45,14 +45,15 @@ class Cells(NamedTuple):
         raw = modality.read(where[numeric])
         z, magnitude = np.full((2, len(raw), len(features)), np.nan, np.float32)
         scaled = replace(own, clip=np.inf).transform(modality)[:, : len(numeric)]
-        z[:, numeric] = np.where(np.isnan(raw), np.nan, scaled)
-        magnitude[:, numeric] = np.log10(np.where(raw == 0, np.nan, np.abs(raw)))
+        columns = slice(None) if len(numeric) == len(features) else numeric  # far quicker
+        z[:, columns] = np.where(np.isnan(raw), np.nan, scaled)
+        magnitude[:, columns] = np.log10(np.where(raw == 0, np.nan, np.abs(raw)))
         for feature, categories in categories_of(own).items():
             [column] = np.flatnonzero(features == feature)
             z[text_of(modality, where[column]).isin(categories), column] = 0
         return cls(z, magnitude)
 
-    def take(self, rows: Bools | slice) -> Cells:
+    def take(self, rows: Bools | Ints) -> Cells:
         return Cells(self.z[rows], self.magnitude[rows])
 
     @property
@@ -71,7 +72,7 @@ class Cells(NamedTuple):
 
     def distances(self, weights: Floats) -> Floats:
         """(samples,): the weighted mean square of each row's `z`."""
-        return np.nan_to_num(np.square(self.capped)) @ weights
+        return np.fmax(np.square(self.capped), 0) @ weights  # a blank is 0
 
 
 class Averages(NamedTuple):

@@ -11,6 +11,7 @@ import numpy as np
 
 from fusebench import load_model, run_study
 from fusebench.plugins.catalogue import available
+from fusebench.plugins.registry import find
 from fusebench.simulate import Simulator
 
 TRAINING, NEW = 60, 12
@@ -39,6 +40,11 @@ def simulated():
     )
 
 
+def narrow(name):
+    is_network = hasattr(find("integrator", name), "width")
+    return {"use": name, "params": {"width": 8} if is_network else {}}
+
+
 def main(scratch):
     study, fixtures = simulated(), scratch / "fixtures"
     fixtures.mkdir()
@@ -51,7 +57,7 @@ def main(scratch):
         "samples": study["samples"][:TRAINING],
         "target": TARGETS,
         "confounds": ["age", "site"],
-        "integrators": integrators,
+        "integrators": list(map(narrow, integrators)),
         "save": integrators,
         "learners": ["ridge", "sparse_ridge", "adaptive_ridge", "lightgbm", "kernel_ridge", "knn"],
         "panel": [3],
