@@ -25,6 +25,7 @@ from fusebench.model.statements import chosen_times, modalities_used
 from fusebench.pipeline.prediction import csv_bytes, input_files
 from fusebench.reading import load_new_labels
 from fusebench.reading.new_labels import NewLabels
+from fusebench.report.validation import page
 from fusebench.report.validation_summary import shift_table, summarise
 from fusebench.tracking.session import log_validation
 
@@ -86,7 +87,7 @@ def validate_model(
     )
     if out is None and not track:
         return validation
-    files = _files(validation, loaded, assessment)
+    files = _files(validation, assessment)
     with TemporaryDirectory() as scratch:
         place = Path(scratch if out is None else out)
         replace_files(place, files, inputs, job=JOB)
@@ -167,10 +168,8 @@ def _with_row_notes(assessment: Assessment, model: Model, admitted: Admitted) ->
     return assessment.predictions.merge(pd.concat(notes), "left", on=["method", "sample_id"])
 
 
-def _files(validation: Validation, model: Model, assessment: Assessment) -> dict[str, bytes]:
-    from fusebench.report.validation import page  # which imports matplotlib
-
-    files = {f"{name}.csv": csv_bytes(getattr(validation, name)) for name in TABLES}
-    files["summary.json"] = json.dumps(validation.summary, indent=2, ensure_ascii=False).encode()
-    files["report.html"] = page(validation.summary, assessment, validation.shift).encode()
-    return files
+def _files(validation: Validation, assessment: Assessment) -> dict[str, bytes]:
+    texts = page(validation.summary, assessment, validation.shift)
+    texts["summary.json"] = json.dumps(validation.summary, indent=2, ensure_ascii=False)
+    tables = {f"{name}.csv": csv_bytes(getattr(validation, name)) for name in TABLES}
+    return tables | {name: text.encode() for name, text in texts.items()}
