@@ -171,4 +171,4 @@ def _remarks(s: Summary) -> Iterator[str]:
         elif s["calibration_intercept_high"] < 0:
             yield "The predictions are too high in this cohort, however well they rank."
     if s["n_unusual"]:
-        yield f"{s['n_unusual']:,} samples are unlike the training ones, and marked `unusual`."
+        yield f"{s['n_unusual']:,} samples are unlike the training ones, and marked as unusual."

@@ -66,7 +66,8 @@ def main(scratch):
         "ablations": False,
     }
     results = run_study(study | settings, out=scratch, jobs=1, track=False, resume=False)
-    assert not any(result.summary["failures"] for result in results.values())
+    for result in results.values():
+        assert not result.summary["failures"], result.summary["failures"]
 
     tables = {name: fixtures / f"{name}.csv" for name in study["modalities"]}
     for folder in [*scratch.glob("study/*/model"), *scratch.glob("study/*/models/*")]:
