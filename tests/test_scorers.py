@@ -48,7 +48,7 @@ def test_c_and_its_paired_test_equal_r(case, strata, groups):
 
 @given(
     st.lists(
-        st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 9), st.integers(0, 2)),
+        st.tuples(st.integers(0, 5), st.booleans(), st.integers(0, 9), st.integers(-1, 1)),
         min_size=1,
         max_size=40,
     )

@@ -89,8 +89,9 @@ class Scorer(ABC):
 
     @classmethod
     def independent(cls, y: Labels, width: int, strata: Ints | int = 0) -> Self:
-        """For one repeat of independent samples. `strata` is (samples,)."""
-        layers = np.broadcast_to(np.reshape(strata, (1, -1, 1)), (1, len(y), width))
+        """For one repeat of independent samples. `strata` is (samples,), of any whole numbers."""
+        codes = np.unique(strata, return_inverse=True)[1]
+        layers = np.broadcast_to(np.reshape(codes, (1, -1, 1)), (1, len(y), width))
         return cls(y, np.arange(len(y)), layers)
 
     def pooled(self) -> Self:
