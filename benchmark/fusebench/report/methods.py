@@ -213,7 +213,8 @@ def _score(evaluation: Evaluation, s: Summary) -> Iterator[str]:
     if len(s.classes) > 2:
         text += ", averaged over each class against the rest"
     if s.kind == "regression" and evaluation.scorer.levelled:
-        text += f"; for a gain, mean predictions were matched among samples with the same {_joined(alike)}"
+        text += "; for a gain, mean predictions were first matched among samples with the same "
+        text += _joined(alike)
     elif s.kind != "regression" and alike:
         text += f", over the pairs of samples with the same {_joined(alike)}"
     yield f"{text}."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,6 +10,7 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from fusebench.arrays import Floats
 from fusebench.report.figures.axis import Axis
 from fusebench.report.figures.style import CHARACTER, LINE, Style, wrapped
 from fusebench.report.templating import TEMPLATES
@@ -59,10 +60,10 @@ class Frame:
     width: float
     height: float
 
-    def x(self, values: ArrayLike) -> np.ndarray:
+    def x(self, values: ArrayLike) -> Floats:
         return np.round(self.width * self.panel.x.share(values), 1)
 
-    def y(self, values: ArrayLike) -> np.ndarray:
+    def y(self, values: ArrayLike) -> Floats:
         return np.round(self.height * (1 - self.panel.y.share(values)), 1)
 
     def path(self, series: Series) -> str:
@@ -107,7 +108,7 @@ class Chart:
 
     @property
     def _beside_panels(self) -> int:
-        return CHARACTER * max(map(len, self.panels[0].names.values()), default=0)
+        return _widest(self.panels[0].names.values())
 
     @property
     def _width(self) -> int:
@@ -120,13 +121,12 @@ class Chart:
 
     def _frames(self, top: float) -> Iterator[Frame]:
         columns = min(len(self.panels), 2)
-        labels = [label for panel in self.panels for label in panel.y.ticks.values()]
-        margin = CHARACTER * max(map(len, labels)) + 7 if labels else 1
-        if self.at_risk:
-            margin = CHARACTER * max(map(len, self.at_risk))
+        overhang = max(_widest(panel.x.ticks.values()) for panel in self.panels) // 2
+        y_labels = max(_widest(panel.y.ticks.values()) for panel in self.panels)
+        margin = max(y_labels + CHARACTER, overhang, _widest(self.at_risk) + overhang // 2)
         edge = LINE + 3 if self.y_title else 0
         column_width = (self._width - edge) // columns
-        width = column_width - margin - GAP
+        width = column_width - margin - max(GAP, overhang)
         height = round(self.aspect * width)
         for first in range(0, len(self.panels), columns):
             row = self.panels[first : first + columns]
@@ -135,3 +135,7 @@ class Chart:
             for column, (panel, title) in enumerate(zip(row, titles, strict=True)):
                 yield Frame(panel, title, edge + column * column_width + margin, top, width, height)
             top += height + self._under_panels + GAP
+
+
+def _widest(labels: Iterable[str]) -> int:
+    return CHARACTER * max(map(len, labels), default=0)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fusebench.arrays import Floats
+from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import Scaler
 from fusebench.data.samples import Samples
 from fusebench.report.figures.axis import Axis
@@ -18,6 +18,8 @@ from fusebench.report.figures.style import COLOURS, GREY, Style, line_styles
 
 LOSSES = {"training": Style(GREY, "3 2", 1), "validation": Style(COLOURS[0], width=1)}
 MOST_SETTINGS = 12
+FEWEST_TRIALS = 4
+"""Among fewer, any setting that differs seems to explain the whole ranking."""
 MOST_MODALITIES = 12
 SAMPLED_FEATURES = 200
 SAMPLED_ROWS = 500
@@ -74,6 +76,7 @@ def settings(searched: dict[str, pd.DataFrame]) -> RowChart | None:
     rows = [
         Row([name, setting], [f"{share:.0%}"], share)
         for name, trials in searched.items()
+        if trials.trial.nunique() >= FEWEST_TRIALS
         for setting, share in _importance(trials).items()
     ]
     if not rows:
@@ -110,7 +113,7 @@ def scaling(samples: Samples, modalities: Sequence[str]) -> Chart | None:
     return Chart("The features' values", "", "", panels, aspect=0.3) if panels else None
 
 
-def _some(indices: np.ndarray, most: int) -> np.ndarray:
+def _some(indices: Ints, most: int) -> Ints:
     return indices[:: len(indices) // most + 1]
 
 
