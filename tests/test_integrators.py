@@ -278,7 +278,12 @@ def test_a_new_sample_attaches_to_its_nearest_training_samples():
     s = Simulator(100)
     y = s.labels()
     X = joined(s, a=s.planted(y, 6, 2, 2))
-    fitted = build("graph_fusion", neighbours=3).set_params(trials=1).fit(X[:80], y[:80]).fitted_
+    fitted = (
+        build("graph_fusion", neighbours=3, guided=False)
+        .set_params(trials=1)
+        .fit(X[:80], y[:80])
+        .fitted_
+    )
     [graph], [new] = (
         fitted.method.trained().graphs,
         fitted.inputs(NewRows(Samples.of(X[80:]))).blocks,

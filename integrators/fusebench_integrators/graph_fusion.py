@@ -37,7 +37,7 @@ class GraphFusion(Neural):
         super().learn(inputs, y)
 
     def _keep_nodes(self, inputs: Inputs) -> None:
-        own = [block[inputs.present[:, m]] for m, block in enumerate(inputs.blocks)]
+        own = [block[inputs.present[:, m]] for m, block in enumerate(self.own_columns(inputs))]
         self.nodes_ = [rows[anchors(len(rows), NODES)] for rows in own]
 
     def network(self, shape: Shape) -> nn.Module:

@@ -10,7 +10,7 @@ class TokenFusion(Neural):
     kinds = ALL_KINDS
     step_up = 3
     first_layer = False
-    budget = 3
+    space = {"learning_rate": Neural.space["learning_rate"], "dropout": Neural.space["dropout"]}
 
     top: int | None = 256
     patches: int = 4

@@ -19,6 +19,8 @@ class Shape(NamedTuple):
     """The columns of its output: one for each class, or one for a quantity or survival."""
     inputs: tuple[int, ...] = ()
     """The widths of `Batch.inputs`."""
+    guides: int = 0
+    """The columns of guides' scores that the engine adds to each modality."""
 
 
 class Batch(NamedTuple):

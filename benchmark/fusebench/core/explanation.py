@@ -10,10 +10,11 @@ from fusebench.arrays import Floats, Ints
 from fusebench.core import attribution
 from fusebench.core.attribution import Contributions
 from fusebench.core.fitted import FittedIntegrator
+from fusebench.core.guides import Guided
 from fusebench.core.inputs import Inputs
 from fusebench.core.new_rows import NewRows
 from fusebench.core.preparation import Scaler
-from fusebench.core.readers import Columns, Distances, Projection
+from fusebench.core.readers import Columns, Distances, Linear, Projection
 
 
 class Part(NamedTuple):
@@ -121,7 +122,8 @@ def _through_blocks(
     method: Any = model.method
     slopes = method.slopes(inputs) if hasattr(method, "slopes") else None
     gain = model.calibration.slope if model.calibration else 1.0
-    for m, (name, reader) in enumerate(model.readers.items()):
+    for m, name in enumerate(model.readers):
+        reader: Linear | Guided | Distances = model.readers[name]
         z, rows = new.prepared(model.preparations[name]), model.training_rows(name)
         if not len(z):
             continue
@@ -131,12 +133,19 @@ def _through_blocks(
             yield name, attribution.of_weights(z, weights)
             continue
         own = gain * slopes[m][:, inputs.present[:, m]]
+        if isinstance(reader, Guided):
+            yield name, _through_map(z, own[:, :, reader.kept :], reader.weights)
+            own = own[:, :, : reader.kept]
+            reader = reader.base
         if isinstance(reader, Columns):
             yield name, attribution.of_values(z, reader.index, z[:, reader.index] * own)
         elif isinstance(reader, Projection):
-            yield name, _through_map(z, own, reader.weights)
+            yield name, _through_map(z, own, reader.weights[:, : own.shape[2]])
         else:
-            yield name, _through_map(z, own, reader.back(np.eye(own.shape[2]), rows))
+            yield (
+                name,
+                _through_map(z, own, reader.back(np.eye(reader.mix.shape[1], own.shape[2]), rows)),
+            )
 
 
 def _through_map(z: Floats, slopes: Floats, weights: Floats) -> Contributions:

@@ -34,7 +34,10 @@ class Guided:
     kept: int
     weights: Floats
     """(prepared columns, guides x width)."""
-    needs_rows = True
+
+    @property
+    def needs_rows(self) -> bool:
+        return self.base.needs_rows
 
     def __call__(self, z: Floats, rows: Floats) -> Floats:
         return np.hstack([self.base(z, rows)[:, : self.kept], z @ self.weights])
@@ -52,6 +55,11 @@ def _learners() -> dict[str, Learner]:
     from fusebench.plugins.registry import learners  # which imports the integrators' base class
 
     return learners(GUIDES)
+
+
+def guide_columns(width: int) -> int:
+    """How many of a block's last columns are guides' scores, for an outcome of that width."""
+    return len(GUIDES) * width
 
 
 def guided(fold: Fold, modality: str, number: int | None, data: SplitData) -> SplitData:

@@ -39,8 +39,6 @@ class Integrator(ClassifierMixin, Tunable):
     """Whether `Inputs.votes` holds the base models' predictions."""
     uses_unlabelled: ClassVar[bool] = False
     """Whether `Inputs.unlabelled` holds, in training, the samples that have no label."""
-    guided: ClassVar[bool] = False
-    """Whether each block ends with the scores of linear models. It must then set `entry_`."""
     gives: ClassVar[Literal["scores", "probabilities"]] = "scores"
     """What `infer` returns. Scores are calibrated on the inner splits. Probabilities, or for other
     kinds of outcome quantities and log relative risks, are used as they stand."""
@@ -80,6 +78,10 @@ class Integrator(ClassifierMixin, Tunable):
 
     def recall(self, rehearsals: Sequence[Self]) -> None:
         """Called before the last fit, with the models that the inner splits gave."""
+
+    def wants_guides(self) -> bool:
+        """Whether each block is to end with the scores of linear models: see `guides`."""
+        return False
 
     def validate(self) -> None:
         self.require_one_of("reads", ("components", "features", "table", None))

@@ -10,8 +10,9 @@ import torch
 from torch import nn
 
 from fusebench.arrays import Floats, Labels
-from fusebench.core.batch import Batch, Shape
+from fusebench.core.batch import Batch, Output, Shape
 from fusebench.core.devices import DEVICES
+from fusebench.core.guides import guide_columns
 from fusebench.core.inputs import Inputs
 from fusebench.core.integrator import Integrator
 from fusebench.core.trainer import Weights, train, train_and_stop_early
@@ -37,12 +38,14 @@ class Neural(Integrator):
     }
     budget = 2
     first_layer: ClassVar[bool] = True
-    """Without it the network is given the blocks themselves, and no guides."""
+    """Without it the network is given the blocks themselves."""
 
     width: int = 32
     dropout: float = 0.1
     learning_rate: float = 1.5e-2
     weight_decay: float = 1e-3
+    guided: bool = True
+    """Without guides, a network is left to find the informative features by itself."""
     detail: float = 0.4
     """How much a modality's own columns count beside its guides' scores."""
     epochs: int = 200
@@ -61,9 +64,18 @@ class Neural(Integrator):
     def reads(self) -> Literal["components", "features"]:  # type: ignore[override]
         return "features" if self.full_width or self.top else "components"
 
-    @property
-    def guided(self) -> bool:  # type: ignore[override]
-        return self.first_layer
+    def wants_guides(self) -> bool:
+        return self.guided
+
+    def own_columns(self, inputs: Inputs) -> list[Floats]:
+        """Each block of training `inputs` without its guides' scores."""
+        guides = guide_columns(inputs.classes) if self.guided else 0
+        return [block[:, : block.shape[1] - guides] for block in inputs.blocks]
+
+    def build(self, shape: Shape) -> nn.Module:
+        """With no first layer to take them, the guides' scores are added to the network's."""
+        network = self.network(shape)
+        return WithGuides(network, shape) if shape.guides and not self.first_layer else network
 
     def validate(self) -> None:
         self.require_one_of("device", DEVICES)
@@ -118,6 +130,23 @@ class Neural(Integrator):
     def trained(self) -> nn.Module:
         """The network on the CPU, rebuilt from the plain arrays that a fitted model holds."""
         with torch.random.fork_rng(devices=[]):
-            network = self.network(Shape(*self.shape_))
+            network = self.build(Shape(*self.shape_))
         network.load_state_dict({name: torch.tensor(value) for name, value in self.state_.items()})
         return network.eval()
+
+
+class WithGuides(nn.Module):
+    """A network on each block's own columns, beside a weighted sum of the guides' scores."""
+
+    def __init__(self, network: nn.Module, shape: Shape) -> None:
+        super().__init__()
+        self.network, self.shape = network, shape
+        count = len(shape.widths) * shape.guides // shape.classes
+        self.weights = nn.Parameter(torch.full((count,), shape.classes / shape.guides))
+
+    def forward(self, batch: Batch) -> Output:
+        guides = self.shape.guides
+        output = self.network(batch._replace(blocks=[b[:, :-guides] for b in batch.blocks]))
+        scores = torch.cat([block[:, -guides:] for block in batch.blocks], dim=1)
+        consensus = self.weights @ scores.unflatten(1, (-1, self.shape.classes))
+        return output._replace(logits=consensus + output.logits)

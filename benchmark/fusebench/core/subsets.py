@@ -49,4 +49,4 @@ def smallest_subset(integrator: Integrator, fold: Fold, margin: float) -> Traini
 def _common_patterns(fold: Fold) -> Ints:
     """A code for each sample's set of modalities. Sets too rare to hold pairs share one."""
     codes = patterns(fold.samples.present())
-    return np.where(np.bincount(codes)[codes] < 5, -1, codes)
+    return np.where(np.bincount(codes)[codes] < 5, codes.max() + 1, codes)

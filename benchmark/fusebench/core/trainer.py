@@ -15,7 +15,7 @@ from torch.optim.adam import adam
 from fusebench.arrays import Floats, Labels
 from fusebench.core.batch import Batch, Shape
 from fusebench.core.devices import usable_device
-from fusebench.core.guides import GUIDES
+from fusebench.core.guides import GUIDES, guide_columns
 from fusebench.core.inputs import Inputs
 from fusebench.outcomes.outcome import TorchLoss
 
@@ -72,11 +72,13 @@ def train_and_stop_early(
 class Trainer:
     def __init__(self, method: Neural, inputs: Inputs, y: Labels, device: str) -> None:
         self.inputs, self.y, self.device = inputs, y, device
-        guides = len(GUIDES) * inputs.classes if method.guided else 0
+        guides = guide_columns(inputs.classes) if method.guided else 0
         columns = [block.shape[1] - guides for block in inputs.blocks]
         widths = [method.width] * len(columns) if method.first_layer else columns
-        self.shape = Shape(tuple(widths), len(inputs.owners), inputs.classes, tuple(columns))
-        self.network = method.network(self.shape).to(device)
+        self.shape = Shape(
+            tuple(widths), len(inputs.owners), inputs.classes, tuple(columns), guides
+        )
+        self.network = method.build(self.shape).to(device)
 
         batch = Batch.of(inputs, device)
         if inputs.unlabelled is not None:

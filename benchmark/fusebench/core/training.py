@@ -34,7 +34,11 @@ class Needs(NamedTuple):
     @classmethod
     def of(cls, method: Integrator) -> Needs:
         return cls(
-            method.reads, method.top, method.uses_bank, method.uses_unlabelled, method.guided
+            method.reads,
+            method.top,
+            method.uses_bank,
+            method.uses_unlabelled,
+            method.wants_guides(),
         )
 
 
