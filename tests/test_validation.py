@@ -10,8 +10,7 @@ from scipy.special import logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from fusebench import InputError, load_model
-from fusebench.pipeline.validation import validate_model
+from fusebench import InputError, load_model, validate_model
 from fusebench.simulate import Simulator
 from support import QUICK, cli, client, run, runs
 
@@ -223,6 +222,14 @@ def test_what_cannot_be_scored_is_refused_and_training_samples_are_named(results
     training = simulated(300, 0)
     again = validated(results, "status", training["modalities"], training["samples"])
     assert "ids of training samples" in again.summary["headline"]
+
+
+def test_samples_without_a_label_play_no_part(results, new):
+    (tables, samples), others = new, simulated(300, 0)["modalities"]
+    both = {name: pd.concat([1000 * others[name], tables[name]]) for name in tables}
+    found, alone = (validated(results, "status", own, samples).summary for own in (both, tables))
+    assert found["headline"] == alone["headline"]
+    assert "300 of the 700 samples have no 'status'" in found["remarks"][-1]
 
 
 @pytest.mark.parametrize("target", ["grade", "weight", "os"])

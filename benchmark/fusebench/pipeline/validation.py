@@ -70,7 +70,7 @@ def validate_model(
         check_free(Path(out), FILES, inputs, job=JOB)
     loaded = load_model(folder, trust)
     found = loaded.read(modalities, samples)
-    labels = _labels(loaded, found, samples, groups, times)
+    found, labels = _labelled(found, _labels(loaded, found, samples, groups, times))
     # A baseline rests wholly on a modality, however little the model itself uses it.
     admitted = loaded.admit(
         found, shifted=shifted, negligible=0 if loaded.baselines else NEGLIGIBLE
@@ -128,6 +128,14 @@ def _labels(
     for note in labels.notes:
         log.warning(note)
     return replace(labels, target=target)
+
+
+def _labelled(found: Samples, labels: NewLabels) -> tuple[Samples, NewLabels]:
+    """The others play no part, even in judging a shift: they may be the training cohort."""
+    known = labels.target.known
+    target = replace(labels.target, y=labels.target.y[known])
+    groups = None if labels.groups is None else labels.groups[known]
+    return found[known], replace(labels, target=target, groups=groups)
 
 
 def _methods(model: Model) -> dict[str, Baseline]:

@@ -49,8 +49,8 @@ def summarise(
     labels: NewLabels,
     shifted: str,
 ) -> Summary:
-    """Plain values, with `None` for a number that is not known."""
-    presenter, known = assessment.presenter, labels.target.known
+    """Plain values, with `None` for a number that is not known. Every sample has a label."""
+    presenter = assessment.presenter
     scores = assessment.leaderboard.iloc[0].to_dict()
     summary = {
         "study": card.study,
@@ -61,14 +61,13 @@ def summarise(
         "metric": presenter.metric,
         "n": scores["n"],
         "n_groups": len(np.unique(presenter.groups)),
-        "n_unusual": admitted.unusual[known].sum(),
+        "n_unusual": admitted.unusual.sum(),
         "n_training": card.training_samples,
     }
     for key in ("score", "calibration_slope", "calibration_intercept"):
         column = presenter.metric if key == "score" else key
         summary |= {f"{key}{end}": scores.get(f"{column}{end}") for end in ("", "_low", "_high")}
-    predictions, readout = frozen[card.method]
-    summary |= _means(card, assessment, Frozen(predictions[known], readout))
+    summary |= _means(card, assessment, frozen[card.method])
     summary |= _gain(assessment)
     summary["shifted"] = shifted
     summary["shift"] = shift_table(admitted).set_index("modality").to_dict("index")
