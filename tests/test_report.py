@@ -14,7 +14,6 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from fusebench import LateFusion
 from fusebench.simulate import Simulator
 from support import QUICK, cohort, run
 
@@ -28,9 +27,15 @@ PHONE, PAPER = 390, 688
 """In pixels; the paper is A4 less its margins."""
 
 
+PLUGIN = """
+from fusebench import LateFusion
+
 class Crashing(LateFusion):
+    kinds = ("classification",)
+
     def infer(self, inputs):
         return 1 / 0
+"""
 
 
 def three_kinds():
@@ -103,6 +108,7 @@ def text_of(path, section=None):
 
 
 def report_of(study):
+    Path("crashing.py").write_text(PLUGIN)
     results = run(study, out="out")
     return results, Path("out/study/y/report.html")
 
@@ -181,14 +187,14 @@ def test_the_methods_name_each_modality_s_confounds_and_gaps(folder):
     ]
     assert "25 samples lacked scans" in methods
     assert "Cox partial likelihood" in methods
-    assert "In multi_encoder, a network read" in methods
+    assert "In multi_encoder, the model read" in methods
     assert "stacking. A regularised meta-learner" in methods
     assert "worth trying" not in text_of(folder / "survival/report.html")
 
 
 def test_the_methods_tell_what_ran_and_not_what_was_asked_for():
     study = cohort(
-        integrators=["stacking", {"use": "test_report:Crashing"}],
+        integrators=["stacking", "crashing:Crashing"],
         learners=[{"use": "lightgbm", "space": {"leaves": [2, 3, 4]}}],
         protocol={"test_column": "late", "inner_folds": 2, "trials": 50},
         reference=["a"],
@@ -211,6 +217,14 @@ def test_the_methods_tell_what_ran_and_not_what_was_asked_for():
     assert "Crashing failed: ZeroDivisionError" in text_of(report)
 
 
+def test_a_skipped_plugin_is_named():
+    study = cohort(integrators=["stacking", "crashing:Crashing"])
+    study["samples"]["y"] = study["modalities"]["a"].iloc[:, :3].sum(axis=1) + np.arange(90) / 30
+    _, report = report_of(study)
+    assert "Crashing was skipped" in text_of(report).partition("Contents")[0]
+    assert "We evaluated stacking, as" in text_of(report, "methods")
+
+
 def test_a_model_no_better_than_chance_lists_no_features():
     results, report = report_of(cohort(shift=0, explain=True, panel=[3]))
     text = text_of(report)
@@ -224,7 +238,7 @@ def test_a_model_no_better_than_chance_lists_no_features():
     [
         ({}, "gain leaderboard predictions modalities data methods files"),
         ({"modalities": {"a": cohort()["modalities"]["a"]}}, "leaderboard predictions data"),
-        ({"integrators": ["test_report:Crashing"]}, "leaderboard data methods files"),
+        ({"integrators": ["crashing:Crashing"]}, "leaderboard data methods files"),
     ],
 )
 def test_empty_sections_are_left_out(settings, sections):

@@ -165,11 +165,11 @@ def _models(evaluation: Evaluation) -> Iterator[str]:
         )
     if finished:
         yield f"We evaluated {_joined(finished)}, as described below."
-    guided = [name for name in finished if methods.integrators[name].guided]
+    guided = [name for name in finished if methods.integrators[name].wants_guides()]
     for reads, inputs in NETWORK_INPUTS.items():
         if networks := [name for name in guided if methods.integrators[name].reads == reads]:
             yield (
-                f"In {_joined(networks)}, a network read each modality's {inputs}, beside the "
+                f"In {_joined(networks)}, the model read each modality's {inputs}, beside the "
                 "out-of-fold scores of three penalised linear models."
             )
     if panels := [name.partition(":")[2] for name in evaluation.having("panel")]:
@@ -213,10 +213,10 @@ def _score(evaluation: Evaluation, s: Summary) -> Iterator[str]:
     if len(s.classes) > 2:
         text += ", averaged over each class against the rest"
     if s.kind == "regression" and evaluation.scorer.levelled:
-        text += "; for a gain, mean predictions were first matched among samples with the same "
+        text += "; for a gain, mean predictions were first matched among samples that shared their "
         text += _joined(alike)
     elif s.kind != "regression" and alike:
-        text += f", over the pairs of samples with the same {_joined(alike)}"
+        text += f", over the pairs of samples that shared their {_joined(alike)}"
     yield f"{text}."
     variance = "DeLong's method" if s.classes else "each sample's influence on the score"
     clustered = ", clustered by group" if s.n_groups else ""
@@ -258,6 +258,8 @@ def _further(result: Result) -> Iterator[str]:
             "covariance of its own held-out score, less what the rest predicts of that, with the "
             "residuals of the model without it; one-sided, with Holm's correction."
         )
+    if len(result.ablations):
+        yield f"For the ablations, {s.primary} was refitted without each modality in turn."
     if s.chance:
         yield (
             "Performance was tested against chance by refitting the primary method on "

@@ -24,6 +24,10 @@ from fusebench.study.schema import Study
 Drawn = Mapping[str, Chart | RowChart | None]
 """By the name of the file, less `.svg`. None where there is nothing to draw."""
 
+# Compiling takes longer than drawing, and a run imports this module while it waits for its fits.
+for _name in ("report.html", "base.html", "parts.html", "page.css", "chart.svg", "rows.svg"):
+    TEMPLATES.get_template(f"{_name}.jinja")
+
 
 def report(
     study: Study,
