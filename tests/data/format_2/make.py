@@ -65,12 +65,12 @@ def main(scratch):
         "explain": False,
         "ablations": False,
     }
-    results = run_study(study | settings, out=scratch, jobs=1, track=False, resume=False)
-    for result in results.values():
-        assert not result.summary["failures"], result.summary["failures"]
+    run_study(study | settings, out=scratch, jobs=1, track=False, resume=False)
+    folders = [*scratch.glob("study/*/model"), *scratch.glob("study/*/models/*")]
+    assert len(folders) == len(TARGETS) * (len(integrators) + 1), "some model was not saved"
 
     tables = {name: fixtures / f"{name}.csv" for name in study["modalities"]}
-    for folder in [*scratch.glob("study/*/model"), *scratch.glob("study/*/models/*")]:
+    for folder in folders:
         model = load_model(folder)
         place = fixtures / "models" / model.card.kind / model.card.method.replace(":", "-")
         shutil.copytree(folder / "data", place / "data")
