@@ -35,8 +35,8 @@ def cohort(n: int, narrow: int, wide: int, seed: int = 7) -> dict[str, Any]:
         y=y,
         age=s.rng.normal(size=n),
         sex=s.labels(),
-        score=s.quantity(y),
-        **pd.DataFrame(s.survival(y)),
+        score=s.quantity(y.astype(float)),
+        **pd.DataFrame(s.survival(y.astype(float))),
     )
 
 

@@ -13,14 +13,18 @@ from functools import cache
 
 import numpy as np
 
-from fusebench.arrays import Floats, Texts
+from fusebench.arrays import Floats, Labels, Texts
 from fusebench.core.fold import Fold
+from fusebench.core.inputs import Inputs
+from fusebench.core.pooling import Pool
 from fusebench.core.learner import Learner
 from fusebench.core.preparation import Scaler
 from fusebench.core.readers import Columns, Distances, Linear, Projection
 from fusebench.core.view import SplitData
 
 GUIDES = ("ridge", "sparse_ridge", "adaptive_ridge")
+SHRINKAGE = 30.0
+"""Of their weights towards equal ones."""
 COMPONENTS = 24
 """A modality keeps this many components, or one for every ten training rows if that is more."""
 
@@ -60,6 +64,16 @@ def _learners() -> dict[str, Learner]:
 def guide_columns(width: int) -> int:
     """How many of a block's last columns are guides' scores, for an outcome of that width."""
     return len(GUIDES) * width
+
+
+def guide_weights(inputs: Inputs, y: Labels) -> Floats:
+    """(modalities, guides): the weights of stacking them, from which a network starts."""
+    columns = guide_columns(inputs.classes)
+    scores = np.hstack([block[:, -columns:] for block in inputs.blocks]).astype(float)
+    scores = scores.reshape(len(y), -1, inputs.classes)
+    equal = np.full(scores.shape[1], 1 / scores.shape[1])
+    weights = Pool.fit(scores, y, equal, SHRINKAGE, inputs.outcome).weights
+    return weights.reshape(len(inputs.blocks), -1).astype(np.float32)
 
 
 def guided(fold: Fold, modality: str, number: int | None, data: SplitData) -> SplitData:

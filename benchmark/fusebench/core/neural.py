@@ -136,17 +136,21 @@ class Neural(Integrator):
 
 
 class WithGuides(nn.Module):
-    """A network on each block's own columns, beside a weighted sum of the guides' scores."""
+    """A network on each block's own columns, beside a weighted sum of the guides' scores.
+
+    The trainer sets the first `weights`, and the network's `share` of the result.
+    """
 
     def __init__(self, network: nn.Module, shape: Shape) -> None:
         super().__init__()
         self.network, self.shape = network, shape
         count = len(shape.widths) * shape.guides // shape.classes
-        self.weights = nn.Parameter(torch.full((count,), shape.classes / shape.guides))
+        self.weights = nn.Parameter(torch.zeros(count))
+        self.share = nn.Buffer(torch.ones(()))
 
     def forward(self, batch: Batch) -> Output:
         guides = self.shape.guides
         output = self.network(batch._replace(blocks=[b[:, :-guides] for b in batch.blocks]))
         scores = torch.cat([block[:, -guides:] for block in batch.blocks], dim=1)
         consensus = self.weights @ scores.unflatten(1, (-1, self.shape.classes))
-        return output._replace(logits=consensus + output.logits)
+        return output._replace(logits=consensus + self.share * output.logits)

@@ -15,7 +15,7 @@ from torch.optim.adam import adam
 from fusebench.arrays import Floats, Labels
 from fusebench.core.batch import Batch, Shape
 from fusebench.core.devices import usable_device
-from fusebench.core.guides import GUIDES, guide_columns
+from fusebench.core.guides import guide_columns, guide_weights
 from fusebench.core.inputs import Inputs
 from fusebench.outcomes.outcome import TorchLoss
 
@@ -55,7 +55,6 @@ def train_and_stop_early(
     with _seeded(method) as device:
         trainer = Trainer(method, inputs, y, device)
         batch, held_loss = trainer.scaled(Batch.of(held, device)), _loss(held, held_y, device)
-        tall = len(y) >= ROWS_A_COLUMN * sum(trainer.shape.inputs)
         curve: list[tuple[float, float]] = []
         best = 0
         for epoch in range(max(method.epochs, 1)):
@@ -63,7 +62,7 @@ def train_and_stop_early(
             curve.append((loss, held_loss(trainer.scores(batch)).item()))
             if not epoch or curve[-1][1] < curve[best][1] - 1e-3:
                 best, weights = epoch, trainer.weights()
-            patience = PLATEAU if tall and loss > 0.75 * curve[0][0] else PATIENCE
+            patience = PLATEAU if trainer.tallness == 1 and loss > 0.75 * curve[0][0] else PATIENCE
             if epoch - best >= max(3, patience / trainer.steps):
                 break
         return weights, np.array(curve)
@@ -78,6 +77,8 @@ class Trainer:
         self.shape = Shape(
             tuple(widths), len(inputs.owners), inputs.classes, tuple(columns), guides
         )
+        self.tallness = min(len(y) / max(ROWS_A_COLUMN * sum(columns), 1), 1.0)
+        """Up to 1: how far the rows suffice to learn from the blocks' own columns."""
         self.network = method.build(self.shape).to(device)
 
         batch = Batch.of(inputs, device)
@@ -87,8 +88,11 @@ class Trainer:
         spreads = [_spread(block, batch.present[:, m]) for m, block in enumerate(own)]
         self.gains: list[Tensor] = []
         self.first_layers: list[Tensor] = []
+        start = torch.tensor(guide_weights(inputs, y)) if guides else torch.zeros(len(columns), 0)
         if method.first_layer:
-            self._add_first_layers(method, columns, spreads, guides)
+            self._add_first_layers(method, spreads, start)
+        elif guides:
+            self.network.load_state_dict({"weights": start.flatten(), "share": torch.tensor(max(self.tallness, 0.1))}, strict=False)
         standardised = [block / spread for block, spread in zip(own, spreads, strict=True)]
         self.batch = self.scaled(batch)._replace(inputs=standardised)
 
@@ -99,18 +103,18 @@ class Trainer:
         for _ in range(method.pretraining):
             self._pretrain()
 
-    def _add_first_layers(
-        self, method: Neural, columns: list[int], spreads: list[float], guides: int
-    ) -> None:
-        """All guides start with the same weights, so the network starts from their consensus. A
-        modality's own columns count for less the fewer rows there are to learn their weights."""
-        rows_a_column = len(self.y) / max(sum(columns), 1)
-        trust = method.detail * min(rows_a_column / ROWS_A_COLUMN, 1) if guides else 1.0
-        consensus = torch.randn(self.shape.classes, method.width) / len(GUIDES)
-        for count, spread in zip(columns, spreads, strict=True):
-            gains = torch.cat([torch.full((count,), trust / spread), torch.ones(guides)])
+    def _add_first_layers(self, method: Neural, spreads: list[float], start: Tensor) -> None:
+        """The hidden units start as random multiples of the guides' consensus, whose (modalities,
+        guides) weights are `start`. A modality's own columns count for less, the fewer rows there
+        are to learn their weights from."""
+        columns, guides = self.shape.inputs, self.shape.guides
+        trust = method.detail * self.tallness if guides else 1.0
+        multiples = torch.randn(self.shape.classes, method.width)
+        for count, spread, shares in zip(columns, spreads, start, strict=True):
+            of_guides = shares.repeat_interleave(self.shape.classes)
+            gains = torch.cat([torch.full((count,), trust / spread), of_guides])
             own = torch.empty(count, method.width).uniform_(-1, 1) / max(count, 1) ** 0.5
-            weights = torch.cat([own, consensus.repeat(guides // self.shape.classes, 1)])
+            weights = torch.cat([own, multiples.repeat(len(shares), 1)])
             self.gains.append(gains.to(self.device))
             self.first_layers.append(weights.to(self.device).requires_grad_())
 
