@@ -151,6 +151,7 @@ def test_a_panel_finds_planted_features_skips_their_copies_and_needs_only_its_ow
     a[:, 2:6] = a[:, :1] + 0.05 * s.noise(4)
     study = s.study({"a": a, "b": b}, y=y) | QUICK | {"panel": 5}
     results = run(study, out="out")
+    assert results.summary["failures"] == {}
     chosen = set(results.panel.feature)
     assert {"a0001", "b0000", "b0001"} < chosen
     assert len(chosen & {"a0000", "a0002", "a0003", "a0004", "a0005"}) in (1, 2)

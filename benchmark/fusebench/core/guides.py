@@ -16,8 +16,8 @@ import numpy as np
 from fusebench.arrays import Floats, Labels, Texts
 from fusebench.core.fold import Fold
 from fusebench.core.inputs import Inputs
-from fusebench.core.pooling import Pool
 from fusebench.core.learner import Learner
+from fusebench.core.pooling import Pool
 from fusebench.core.preparation import Scaler
 from fusebench.core.readers import Columns, Distances, Linear, Projection
 from fusebench.core.view import SplitData

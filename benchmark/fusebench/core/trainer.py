@@ -92,7 +92,10 @@ class Trainer:
         if method.first_layer:
             self._add_first_layers(method, spreads, start)
         elif guides:
-            self.network.load_state_dict({"weights": start.flatten(), "share": torch.tensor(max(self.tallness, 0.1))}, strict=False)
+            self.network.load_state_dict(
+                {"weights": start.flatten(), "share": torch.tensor(max(self.tallness, 0.1))},
+                strict=False,
+            )
         standardised = [block / spread for block, spread in zip(own, spreads, strict=True)]
         self.batch = self.scaled(batch)._replace(inputs=standardised)
 
