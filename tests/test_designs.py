@@ -105,7 +105,7 @@ def test_ablations_find_the_assay_that_can_go():
     lost = results.ablations.set_index("ablation").auroc_lost
     assert min(lost["without a"], lost["without b"]) > 0.03 > abs(lost["without noise"])
     assert results.summary["smallest_subset"]["modalities"] == ["a", "b"]
-    assert (results.summary["stable"], results.summary["next_step"]) == (True, 1)
+    assert (results.summary["stable"], results.summary["next_step"]) == (True, "two_tower")
 
 
 @pytest.mark.parametrize("shift", [0, 1.5])

@@ -98,8 +98,8 @@ def test_a_primary_that_lost_to_another_integrator_is_not_just_a_winner():
 
 
 def test_joint_models_that_ran_are_not_advised():
-    assert "worth trying" in text_of(replace(WIN, escalate=True, next_step=1))
-    ran = replace(WIN, escalate=True, next_step=2, joint_models=("two_tower",))
+    assert "worth trying" in text_of(replace(WIN, escalate=True, next_step="two_tower"))
+    ran = replace(WIN, escalate=True, next_step="two_tower", joint_models=("early_mlp",))
     assert "worth trying" not in text_of(ran)
 
 

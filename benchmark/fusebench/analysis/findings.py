@@ -14,12 +14,10 @@ from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.presenters.presenter import interval
 from fusebench.analysis.presenters.survival import SurvivalPresenter
 from fusebench.analysis.summary import Chance, Information, Rival, Subgroup, Subset, Summary
+from fusebench.plugins.catalogue import steps_up
 from fusebench.run.methods import SUBSET
 from fusebench.stats.verdict import LEVEL, Verdict, beats_chance, hardest
 from fusebench.study.schema import Study
-
-HIGHEST_STEP = 3
-"""Of `Integrator.step_up`."""
 
 Fields = dict[str, Any]
 
@@ -151,12 +149,12 @@ def _standing(evaluation: Evaluation, board: pd.DataFrame, compared: pd.DataFram
 
 def _advice(evaluation: Evaluation, escalate: bool) -> Fields:
     integrators = evaluation.plan.methods.integrators
-    steps = {name: own.step_up or 0 for name, own in integrators.items()}
-    reached = max(steps.values(), default=0)
+    tried = {own.step_up for own in integrators.values()}
+    untried = [name for step, name in steps_up().items() if step not in tried] if escalate else []
     return {
         "escalate": escalate,
-        "joint_models": tuple(name for name, step in steps.items() if step),
-        "next_step": reached + 1 if escalate and reached < HIGHEST_STEP else None,
+        "joint_models": tuple(name for name, own in integrators.items() if own.reads),
+        "next_step": untried[0] if untried else None,
     }
 
 

@@ -131,7 +131,7 @@ class Summary:
     coupling: tuple[Coupling, ...] = ()
     escalate: bool = False
     joint_models: tuple[str, ...] = ()
-    next_step: int | None = None
+    next_step: str | None = None
     skipped: Mapping[str, str] = field(default_factory=dict)
     failures: Mapping[str, str] = field(default_factory=dict)
 

@@ -255,9 +255,14 @@ def _checks(s: Summary) -> Iterator[str]:
             f"{number(pair.correlation)} ({p_text(pair.p_adjusted)})."
         )
     for name, message in s.skipped.items():
-        yield f"{name} was skipped: {message}"
+        yield f"{name} was skipped: {message}."
 
 
 def _advice(s: Summary) -> Iterator[str]:
-    if s.next_step and not s.joint_models:
-        yield "Joint models, which learn from all the modalities at once, are worth trying."
+    if s.next_step and s.joint_models:
+        yield f"Of the joint models that have not run, try {s.next_step} next."
+    elif s.next_step:
+        yield (
+            "Joint models, which learn from all the modalities at once, are worth trying: "
+            f"start with {s.next_step}."
+        )

@@ -138,13 +138,28 @@ def checked_additions(uses: Iterable[str]) -> list[Method]:
 
 def describe(target: str) -> str:
     """The first line of a plugin's docstring, read from its source."""
+    if (classes := _classes_in(target)) is None:
+        return "(cannot be read)"
+    return next(filter(None, map(ast.get_docstring, classes)), "").partition("\n")[0]
+
+
+def steps_up() -> dict[int, str]:
+    """The registered integrators that set `step_up`, by that number, the lowest first."""
+    steps = {}
+    for name, target in available("integrator").items():
+        for statement in (line for own in _classes_in(target) or () for line in own.body):
+            match statement:
+                case ast.Assign([ast.Name("step_up")], ast.Constant(int(step))):
+                    steps[step] = name
+    return dict(sorted(steps.items()))
+
+
+def _classes_in(target: str) -> list[ast.ClassDef] | None:
+    """From the source, since importing a network takes seconds. `None` if it cannot be read."""
     module, _, name = target.partition(":")
     spec = module_spec(module)
     try:
         tree = ast.parse(Path((spec and spec.origin) or "").read_bytes())
     except (OSError, SyntaxError, ValueError):
-        return "(cannot be read)"
-    classes = (
-        node for node in tree.body if isinstance(node, ast.ClassDef) and name in ("", node.name)
-    )
-    return next(filter(None, map(ast.get_docstring, classes)), "").partition("\n")[0]
+        return None
+    return [own for own in tree.body if isinstance(own, ast.ClassDef) and name in ("", own.name)]
