@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -335,3 +336,34 @@ def test_a_full_disk_gives_a_message_and_keeps_what_was_finished(monkeypatch):
         patch.setattr(Path, "write_bytes", filling)
         run(cohort(), resume=True)
     assert entries() == run(cohort(), resume=True).reused == 5
+
+
+def test_edited_subgroups_refit_nothing_and_redraw_the_report():
+    study = cohort(subgroups=["clinic"])
+    for name in ("Leiden", "Uppsala"):
+        study["samples"]["clinic"] = [name, "Other"] * 45
+        results = run(study, resume=True, out="out")
+        assert name in Path("out/study/y/report.html").read_text()
+    assert results.computed == 0
+
+
+def test_a_package_that_a_plugin_imports_late_is_in_its_key(monkeypatch):
+    Path("late.py").write_text(
+        "from fusebench import LateFusion\n"
+        "class Late(LateFusion):\n"
+        "    def infer(self, inputs): import late_helpers\n"
+    )
+    Path("late_helpers").mkdir()
+    monkeypatch.syspath_prepend(Path.cwd())
+    method, found = import_module("late").Late(), set()
+    for weight in (1, 2):
+        Path("late_helpers/__init__.py").write_text(f"WEIGHT = {weight}")
+        found.add(fingerprint.of_method(method))
+    assert len(found) == 2
+
+
+def test_a_stray_file_in_the_store_stops_no_run():
+    Path(".fusebench/scratch").mkdir(parents=True)
+    Path(".fusebench/scratch/.DS_Store").touch()
+    with Store().scratch() as folder:
+        assert folder.is_dir()

@@ -39,7 +39,10 @@ def write_reports(
     draws nothing."""
     account = [table.to_csv() for table in data.tables().values()], data.notes
     shown = [(own.summary, own.leaderboard.to_csv(), own.splits.to_csv()) for own in results]
-    key = digest(engine(), versions(), fits, study_yaml(study), account, shown, has_umap())
+    unfitted = [digest(*own.problem.subgroups.values(), own.problem.recipes) for own in evaluations]
+    key = digest(
+        engine(), versions(), fits, unfitted, study_yaml(study), account, shown, has_umap()
+    )
     faults: list[Faults] = [{} for _ in results]
     files: dict[str, str] | None = store.get(key) if store else None
     if files is None:

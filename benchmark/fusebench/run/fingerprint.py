@@ -173,11 +173,8 @@ def _sources(name: str, found: dict[str, str]) -> dict[str, str]:
 
 def _not_yet_imported(name: str) -> Path | None:
     """The file of a module of the user's own that is imported only inside a function."""
-    files = (
-        Path(folder, *name.split(".")).with_suffix(".py")
-        for folder in sys.path
-        if "site-packages" not in folder
-    )
+    stems = (Path(folder, *name.split(".")) for folder in sys.path if "site-packages" not in folder)
+    files = (file for stem in stems for file in (stem / "__init__.py", stem.with_suffix(".py")))
     return next((file for file in files if file.is_file()), None)
 
 

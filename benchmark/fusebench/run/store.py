@@ -50,7 +50,7 @@ class Store:
         parent.mkdir(parents=True, exist_ok=True)
         (self.root / ".gitignore").write_text("*\n")
         with FileLock(self.root / "scratch.lock"):
-            for old in parent.iterdir():
+            for old in parent.glob("*/"):
                 try:
                     FileLock(old / "lock").acquire(blocking=False).lock.release()
                 except Timeout:  # its run is alive
