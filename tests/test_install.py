@@ -1,12 +1,16 @@
 """The wheel works outside the checkout, with a plugin from a package of its own."""
 
+import re
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 from importlib.metadata import distributions
+from itertools import chain
 from pathlib import Path
 
+from fusebench.run.fingerprint import imports_in
 from support import ROOT, cohort, write
 
 PLUGIN = '''
@@ -27,10 +31,33 @@ name = "ballot"
 version = "1"
 entry-points."fusebench.integrators" = { open_ballot = "ballot:Vote" }
 """
+DISTRIBUTIONS = {
+    "distributed": "dask",
+    "python_calamine": "python-calamine",
+    "sklearn": "scikit-learn",
+    "umap": "umap-learn",
+    "yaml": "pyyaml",
+}
+
+
+def names_of(requirements):
+    return {re.split(r"[^\w-]", line)[0].lower().replace("_", "-") for line in requirements}
 
 
 def output(*command, **options):
     return subprocess.check_output(list(map(str, command)), text=True, **options)
+
+
+def test_every_library_that_is_imported_is_declared_and_pinned():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [own for extra, own in project["optional-dependencies"].items() if extra != "dev"]
+    declared = names_of(chain(project["dependencies"], *extras))
+    files = [*ROOT.glob("benchmark/fusebench/**/*.py"), *ROOT.glob("integrators/**/*.py")]
+    modules = {name.split(".")[0] for file in files for name in imports_in(file.read_bytes(), "")}
+    libraries = modules - sys.stdlib_module_names - {"fusebench", "fusebench_integrators"}
+    assert {DISTRIBUTIONS.get(name, name) for name in libraries} <= declared
+    pinned = names_of((ROOT / "constraints.txt").read_text().splitlines())
+    assert names_of(project["dependencies"]) - pinned == {"torch"}  # the Makefile pins it
 
 
 def test_the_wheel_and_a_plugin_package_run_in_an_empty_folder(tmp_path, monkeypatch):
