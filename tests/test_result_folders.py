@@ -4,6 +4,8 @@ import errno
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -12,8 +14,10 @@ from fusebench import InputError
 from fusebench.data import folders
 from fusebench.data.files import replacing
 from fusebench.errors import RunError
+from fusebench.pipeline.destination import Destination
 from fusebench.report import page
 from fusebench.study.file import load_study
+from fusebench.study.identity import Identity
 from fusebench.study.starter import write_starter
 from support import client, cohort, parents, run, write
 
@@ -131,6 +135,26 @@ def test_a_kill_at_any_step_of_the_swap_leaves_the_old_or_the_new(renames, monke
     del found[folders.MANIFEST]
     assert found == contents("old" if renames < 2 else "new") | {"figures/mine.svg": b"mine"}
     assert studies_in(".") == {"old", "new", "results"}
+
+
+def test_a_run_that_starts_while_another_writes_its_results_takes_none_away(monkeypatch):
+    identity = Identity("study", None, frozenset("x"), {"y": 1}, frozenset())
+    claim = partial(Destination.claim, Path("out"), identity, [])
+    put("new/y/a.csv")
+    put("new/y/b.csv")
+    first, copy = claim(), shutil.copyfile
+    with ThreadPoolExecutor(1) as aside:
+
+        def interrupted(source, destination):
+            if Path(source).name == "a.csv":
+                return copy(source, destination)
+            copied = copy(source, destination)
+            wait([aside.submit(claim)], timeout=0.5)
+            return copied
+
+        monkeypatch.setattr(shutil, "copyfile", interrupted)
+        first.publish(Path("new"))
+    assert {"a.csv", "b.csv"} < contents("out/study/y").keys()
 
 
 def test_files_are_replaced_together_or_not_at_all_and_never_an_input():

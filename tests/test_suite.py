@@ -1,5 +1,6 @@
 """The bundled studies, and a run of several studies with its one leaderboard."""
 
+import json
 from collections import Counter
 from html import escape
 from pathlib import Path
@@ -79,6 +80,7 @@ def test_several_studies_end_in_one_leaderboard_though_one_is_bad():
     assert logged == {"index.html", "leaderboard.csv", "scores.csv"}
     linked = [own for own in everything if own.info.run_id in joint.data.tags.values()]
     assert len(linked) == 2
+    assert "Caveat on first: Chosen with the" in joint.data.tags["mlflow.note.content"]
 
     run("first", out="out", resume=True)  # the leaderboard would now sum up other results
     assert not Path("out/index.html").exists()
@@ -115,3 +117,12 @@ def test_a_user_s_own_index_is_not_replaced():
     with pytest.raises(InputError, match="did not write"):
         run_studies([cohort(), cohort(seed=1)], out=".", **QUIET)
     assert Path("index.html").read_text() == "mine"
+
+
+def test_variants_of_one_study_in_one_run_keep_their_results_apart():
+    variants = [cohort(integrators=[name]) for name in ("averaging", "stacking")]
+    for _ in range(2):
+        suite = run_studies(variants, out="out", **QUIET)
+        assert list(suite) == ["study", "study-2"]
+        for name, results in suite.items():
+            assert json.loads(Path("out", name, "y/summary.json").read_text()) == results.summary

@@ -39,17 +39,22 @@ class Destination:
     inputs: Collection[Path]
 
     @classmethod
-    def claim(cls, out: Path, identity: Identity, inputs: Collection[Path]) -> Destination:
-        """The study's own folder in `out`. Raises `InputError` if results could harm its files."""
+    def claim(
+        cls, out: Path, identity: Identity, inputs: Collection[Path], taken: Collection[Path] = ()
+    ) -> Destination:
+        """The study's own folder in `out`, and none of `taken`.
+
+        Raises `InputError` if results could harm its files.
+        """
         identity = replace(identity, name=file_name(identity.name))
         try:
             while True:
-                folder = _choose(out, identity)
+                folder = _choose(out, identity, taken)
                 found = cls(folder, [folder / file_name(name) for name in identity.sizes], inputs)
                 found._check()
                 folder.mkdir(parents=True, exist_ok=True)
                 with FileLock(folder / LOCK):
-                    if _choose(out, identity) == folder:  # else another run has just taken it
+                    if _choose(out, identity, taken) == folder:  # else another run was quicker
                         with replacing([folder / RECORD]) as (draft,):
                             draft.write_text(identity.record(folder.parent))
                         return found
@@ -68,10 +73,17 @@ class Destination:
                     )
         if not (self.folder / RECORD).exists():
             _adopt_results_of_0_1(self.folder)
+            self._check_free()
+            return
+        with FileLock(self.folder / LOCK):  # a swap that another run has in hand is not cut short
+            for target in self.targets:
+                folders.FolderSwap(target).tidy()  # after a run that was killed
+            self._check_free()
+
+    def _check_free(self) -> None:
         pages = [OVERVIEW] if len(self.targets) > 1 else []
         folders.check_free(self.folder, pages, self.inputs, STUDY)
         for target in self.targets:
-            folders.FolderSwap(target).tidy()  # after a run that was killed
             folders.check_free(target, file_names(), job=STUDY)
 
     def publish(self, source: Path) -> None:
@@ -105,12 +117,14 @@ class Destination:
                 folders.replace_files(out, {}, job=LEADERBOARD)
 
 
-def _choose(out: Path, identity: Identity) -> Path:
+def _choose(out: Path, identity: Identity, taken: Collection[Path]) -> Path:
     records = {}
     for folder in out.iterdir() if out.is_dir() else ():
         if not folder.name.casefold().startswith(identity.name.casefold()):
             continue
-        if (folder / RECORD).exists():
+        if folder in taken:
+            records[folder.name] = ""
+        elif (folder / RECORD).exists():
             records[folder.name] = (folder / RECORD).read_text()
         elif summaries := [_summary(target) for target in _results_of_0_1(folder)]:
             sizes = ((s["target"], s["n_samples"], s["modalities"]) for s in summaries)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -58,7 +58,8 @@ class Finished:
 class Execution:
     """Making one reads the data and raises whatever can refuse the study. Nothing is fitted yet."""
 
-    def __init__(self, study: Study, resources: Resources) -> None:
+    def __init__(self, study: Study, resources: Resources, taken: Collection[Path] = ()) -> None:
+        """`taken` are the folders of the run's other studies, which may have the same data."""
         self.study, self.resources = study, resources
         options, workers = resources.options, resources.workers
         self._keeps = options.track or options.out is not None
@@ -76,7 +77,7 @@ class Execution:
         self.destination = None
         if options.out:
             inputs = [*input_files(study), *data_files(self.plan)]
-            self.destination = Destination.claim(options.out, self.identity, inputs)
+            self.destination = Destination.claim(options.out, self.identity, inputs, taken)
         self._held = ExitStack()
         self._fitting: Future[TaskResults] | None = None
 

@@ -59,7 +59,7 @@ def publish(
             contents = {file.name: file.read_bytes() for file in files}
             replace_files(options.out, contents, inputs, LEADERBOARD)
         if options.track:
-            _log(Path(aside), joint, links, errors, list(studies), options.host)
+            _log(Path(aside), joint, links, errors, studies, options.host)
 
 
 def _log(
@@ -67,12 +67,17 @@ def _log(
     joint: Ranking,
     links: Mapping[str, RunLink],
     errors: Mapping[str, str],
-    studies: list[str],
+    studies: Mapping[str, Finished],
     host: Process | None,
 ) -> None:
     board = joint.leaderboard.set_index("method")
     order = ", ".join(f"{method} {rank:.2f}" for method, rank in board.mean_rank.items())
     lines = [f"Mean rank over {joint.scores.task.nunique()} tasks: {order}."]
+    for study, own in studies.items():
+        findings = next(iter(own.results.values())).findings
+        if findings.simulated:
+            lines.append(f"The data of {study} is simulated.")
+        lines += [f"Caveat on {study}: {caveat}" for caveat in findings.caveats]
     lines += [f"{study} has no results: {message}" for study, message in errors.items()]
     metrics = {
         f"{column}/{method}": value

@@ -123,6 +123,7 @@ def _run_in_turn(studies: list[Study], resources: Resources, errors: _Errors) ->
     """The workers fit one study while this thread writes and logs the one before it."""
     started: deque[Execution] = deque()
     finished = []
+    folders: set[Path] = set()
 
     def finish_all_but(remaining: int) -> None:
         while len(started) > remaining:
@@ -135,7 +136,9 @@ def _run_in_turn(studies: list[Study], resources: Resources, errors: _Errors) ->
             has_namesakes = shadowed_by(study.folder.resolve())  # which cannot be loaded at once
             finish_all_but(0 if is_large or has_namesakes else 1)
             with errors.of(_label(study)):
-                execution = Execution(study, resources)
+                execution = Execution(study, resources, taken=folders)
+                if execution.destination:
+                    folders.add(execution.destination.folder)
                 execution.start()
                 started.append(execution)
         finish_all_but(0)
@@ -154,7 +157,7 @@ def _named(studies: list[Finished]) -> dict[str, Finished]:
     """Each by its folder's name, or else by a name that is chosen likewise."""
     named: dict[str, Finished] = {}
     for own in studies:
-        if own.folder and own.folder.name not in named:
+        if own.folder:
             named[own.folder.name] = own
         else:
             named[own.identity.choose(dict.fromkeys(named, ""), None)] = own

@@ -37,7 +37,7 @@ log = logging.getLogger("fusebench")
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class ExternalValidation:
     """What `validate` writes: `summary.json`, and a table for each CSV file."""
 
     summary: dict[str, Any]
@@ -58,7 +58,7 @@ def validate_model(
     times: Sequence[float] | None = None,
     trust: Collection[str] = (),
     track: bool = True,
-) -> Validation:
+) -> ExternalValidation:
     """Score the model in the folder `model`, and the baselines that are saved with it.
 
     The tables are as for `Model.predict`; `samples` holds the outcome too. `groups` is the column
@@ -78,7 +78,7 @@ def validate_model(
     present = found.present(loaded.integrator.modalities)
     frozen = _predictions(loaded, admitted.samples)
     assessment = assess(labels.target, found.ids, labels.groups, present, frozen)
-    validation = Validation(
+    validation = ExternalValidation(
         summary=summarise(loaded.card, assessment, frozen, admitted, labels, shifted),
         predictions=_with_row_notes(assessment, loaded, admitted),
         leaderboard=assessment.leaderboard,
@@ -176,7 +176,7 @@ def _with_row_notes(assessment: Assessment, model: Model, admitted: Admitted) ->
     return assessment.predictions.merge(pd.concat(notes), "left", on=["method", "sample_id"])
 
 
-def _files(validation: Validation, assessment: Assessment) -> dict[str, bytes]:
+def _files(validation: ExternalValidation, assessment: Assessment) -> dict[str, bytes]:
     texts = page(validation.summary, assessment, validation.shift)
     texts["summary.json"] = json.dumps(validation.summary, indent=2, ensure_ascii=False)
     tables = {f"{name}.csv": csv_bytes(getattr(validation, name)) for name in TABLES}
