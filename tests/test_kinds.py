@@ -106,6 +106,22 @@ def test_a_modality_that_knows_only_a_removed_confound_scores_at_chance(kind):
     assert pd.concat(found, axis=1).mean(axis=1).max() < CHANCE[kind] + 0.05
 
 
+def test_one_modality_s_own_confound_stays_out_of_a_pipeline_on_the_raw_table():
+    s = Simulator(300)
+    age = s.rng.normal(size=300)
+    study = study_of(
+        "classification", s, {"a": s.loaded(age, 5, 5, 1.0), "b": s.noise(5)}, 2 * age, age=age
+    )
+    a = study["modalities"]["a"]
+    study["modalities"]["a"] = {"path": a, "confounds": "age"}
+    results = run(study | {"integrators": "sklearn.linear_model:LogisticRegression"}, out="out")
+    pooled = results.leaderboard.set_index("method").pooled_auroc
+    assert pooled["LogisticRegression"] < 0.58 < 0.85 < pooled["confounds_only"]
+    new = {"a": a, "b": study["modalities"]["b"]}
+    found = load_model("out/study/y/model").predict(new, study["samples"])
+    assert roc_auc_score(study["samples"].y, found.p_1) < 0.62
+
+
 def test_a_plugin_for_classes_is_skipped_in_a_study_of_another_kind():
     study = informative("regression") | {"integrators": ["stacking", "test_plugins:Reversed"]}
     summary = run(study).summary

@@ -185,4 +185,6 @@ class Evaluation:
 def _failed_name(task: Task) -> str:
     if task.kind == "permutation":
         return f"{task.method} (permuted labels)"
-    return f"{task.method} (refit)" if task.place.fold is None else task.method
+    if task.kind == "model" or task.place.fold is None:
+        return f"{task.method} (refit)"
+    return task.method

@@ -37,7 +37,7 @@ RESTATED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class Standardised:
     """A modality's standardised features, with a row for every sample: zeros where it is absent."""
 
     values: Floats
@@ -45,7 +45,7 @@ class Features:
     """Of one total variance in every modality, so that a wide one does not drown a narrow one."""
 
     @classmethod
-    def of(cls, modality: Modality) -> Features:
+    def of(cls, modality: Modality) -> Standardised:
         values = own = Scaler.fit(modality, modality.features, robust=True)[1]
         if not modality.present.all():
             values = np.zeros((len(modality.present), own.shape[1]), own.dtype)
@@ -60,14 +60,14 @@ def information(evaluation: Evaluation) -> pd.DataFrame:
     if len(evaluation.plan.modalities) < 2 or not evaluation.singles:
         return pd.DataFrame(columns=columns)
     # The confounds are among these, so they always count as part of the rest.
-    features = {k: Features.of(own) for k, own in evaluation.problem.samples.modalities.items()}
+    features = {k: Standardised.of(own) for k, own in evaluation.problem.samples.modalities.items()}
     rows = [astuple(_test(evaluation, name, features)) for name in evaluation.plan.modalities]
     table = pd.DataFrame(rows, columns=columns)
     adjusted = holm(table.p_value.fillna(1).tolist())
     return table.assign(p_adjusted=np.where(table.p_value.isna(), np.nan, adjusted))
 
 
-def _test(evaluation: Evaluation, name: str, features: Mapping[str, Features]) -> Information:
+def _test(evaluation: Evaluation, name: str, features: Mapping[str, Standardised]) -> Information:
     rows = _rows(evaluation, name)
     subjects, groups = np.unique(evaluation.presenter.groups[rows], return_inverse=True)
     untested = Information(name, np.nan, np.nan, np.nan, len(rows))

@@ -17,7 +17,7 @@ from fusebench.core.preparation import Scaler
 from fusebench.core.readers import Columns, Distances, Linear, Projection
 
 
-class Part(NamedTuple):
+class Route(NamedTuple):
     """One route from a modality to the scores: a base model, or the method's own block."""
 
     modality: str
@@ -83,7 +83,7 @@ def _by_feature(scaler: Scaler, columns: Floats) -> Floats:
     return found
 
 
-def _parts(model: FittedIntegrator, new: NewRows) -> Iterator[Part]:
+def _parts(model: FittedIntegrator, new: NewRows) -> Iterator[Route]:
     if not model.learnt:
         return
     inputs = model.inputs(new)
@@ -92,10 +92,10 @@ def _parts(model: FittedIntegrator, new: NewRows) -> Iterator[Part]:
         if weight > 1e-6 and member.model:
             name = member.modality
             own = new.contributions(member, model.preparations[name], model.training_rows(name))
-            yield Part(name, weight * member.calibration.slope, member.seen, own)
+            yield Route(name, weight * member.calibration.slope, member.seen, own)
     if model.readers:
         for name, own in _through_blocks(model, new, inputs):
-            yield Part(name, 1.0, np.arange(model.outcome.width), own)
+            yield Route(name, 1.0, np.arange(model.outcome.width), own)
 
 
 def member_weights(model: FittedIntegrator, inputs: Inputs) -> Floats:

@@ -107,9 +107,9 @@ class Fold:
 
     @property
     def confounds(self) -> Confounds:
-        """Those that are removed from every modality in use."""
-        first, *others = (self.samples.modalities[name].confounds for name in self.modalities)
-        return tuple(name for name in first if all(name in other for other in others))
+        """Those that are removed from any modality in use."""
+        used = (self.samples.modalities[name].confounds for name in self.modalities)
+        return tuple(sorted(set().union(*used)))
 
     def confound_basis(self) -> ConfoundBasis | None:
         return self._basis()[0] if self.confounds else None

@@ -67,6 +67,8 @@ class Model:
 
     def _confounds_of(self, modalities: Collection[str]) -> list[str]:
         scalers = [p.confounds for m, p in self.integrator.preparations.items() if m in modalities]
+        if self.integrator.confounds:  # a joint model is cleared of them all
+            scalers.append(self.integrator.confounds.scaler)
         return sorted({name for scaler in scalers if scaler for name in scaler.features})
 
     def output_columns(self) -> dict[str, type]:

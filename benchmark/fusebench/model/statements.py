@@ -12,9 +12,7 @@ from fusebench.errors import InputError
 from fusebench.model.card import Card
 from fusebench.outcomes import Readout
 from fusebench.outcomes.regression import Interval
-from fusebench.outcomes.survival import BaselineHazard
-
-RISK_GROUPS = ("low", "middle", "high")
+from fusebench.outcomes.survival import RISK_GROUPS, BaselineHazard
 
 
 def statements(

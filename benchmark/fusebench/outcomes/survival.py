@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 KNOTS = 50
 """The baseline hazard is kept at this many evenly spaced quantiles of the event times."""
+RISK_GROUPS = ("low", "middle", "high")
 LARGEST = 30.0
 """The size to which a log relative risk is limited, so that its exponential stays finite."""
 

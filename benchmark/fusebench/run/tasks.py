@@ -66,7 +66,7 @@ class TaskResult:
     panel: tuple[tuple[str, str], ...] = ()
     """A panel's (modality, feature) pairs, in the order in which they were chosen."""
     fault: Failure | None = None
-    """In explaining it. The predictions stand, but the done is not stored."""
+    """In explaining it. The predictions stand, but the result is not stored."""
 
 
 def list_tasks(plan: Plan) -> dict[Task, list[Task]]:

@@ -21,7 +21,7 @@ from fusebench.analysis.presenters.presenter import (
 )
 from fusebench.arrays import Bools, Floats, Ints, Labels, Texts, survival_labels
 from fusebench.outcomes import Readout
-from fusebench.outcomes.survival import BaselineHazard
+from fusebench.outcomes.survival import RISK_GROUPS, BaselineHazard
 from fusebench.stats.calibration import cox_slope, observed_over_expected
 from fusebench.stats.censoring import (
     KaplanMeier,
@@ -32,7 +32,6 @@ from fusebench.stats.censoring import (
 from fusebench.stats.concordance import Concordance
 from fusebench.stats.estimate import Estimate, Part, Scorer, mean_of
 
-RISK_GROUPS = ("low", "middle", "high")
 BRIER_STEPS = 25
 AUC_TIMES = np.linspace(0.1, 0.9, 9)
 """The quantiles of the event times at which the AUC is taken."""
