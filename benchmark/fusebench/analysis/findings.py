@@ -35,7 +35,7 @@ def summarise(
     return Summary(
         study=study.name,
         simulated=study.simulated,
-        caveats=study.caveats,
+        caveats=tuple(study.caveats),
         primary=evaluation.primary,
         margin=plan.margin,
         **_cohort(evaluation),

@@ -87,7 +87,7 @@ class Summary:
     n_samples: int
     margin: float
     simulated: bool = False
-    caveats: Any = ()
+    caveats: tuple[str, ...] = ()
     n_groups: int | None = None
     n_events: int | None = None
     classes: tuple[str, ...] = ()
