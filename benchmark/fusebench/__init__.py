@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fusebench.pipeline.suite import run_studies as run_studies
     from fusebench.pipeline.validation import validate_model as validate_model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "core.inputs": ["Inputs"],
