@@ -174,7 +174,7 @@ def test_a_plugin_whose_helper_was_edited_is_run_again():
         done = cli("run", "study.yaml", "--jobs", 1, "--out", "out")
         by_method = predictions_in("out").groupby("method").p_c1.agg(list)
         assert by_method["Leaning"] == pytest.approx(by_method[f"{modality}/ridge"])
-    assert "Reusing 21 of 24 tasks" in done.stdout
+    assert "Reusing 23 of 26 tasks" in done.stdout
 
 
 def test_a_plugin_whose_data_file_was_edited_is_run_again():

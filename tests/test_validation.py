@@ -216,12 +216,12 @@ def test_a_shifted_cohort_is_refused_until_the_user_chooses(results, new):
     assert mended["score"] == pytest.approx(plain.summary["score"], abs=0.01)
 
 
-def test_what_cannot_be_scored_is_refused_and_training_samples_are_named(results, new):
+def test_what_cannot_be_scored_and_training_samples_are_refused(results, new):
     with pytest.raises(InputError, match="do not differ in 'status'"):
         validated(results, "status", new[0], new[1].assign(status="case"))
     training = simulated(300, 0)
-    again = validated(results, "status", training["modalities"], training["samples"])
-    assert "ids of training samples" in again.summary["headline"]
+    with pytest.raises(InputError, match="on its training samples"):
+        validated(results, "status", training["modalities"], training["samples"])
 
 
 def test_samples_without_a_label_play_no_part(results, new):

@@ -1,4 +1,4 @@
-"""Choose a method's settings on inner splits. This is the one module that calls Optuna."""
+"""Choose a method's settings on inner splits."""
 
 from __future__ import annotations
 
@@ -8,20 +8,11 @@ from itertools import product
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
 
 from fusebench.arrays import Floats, Labels
 from fusebench.core.pooling import Calibration
 from fusebench.core.tunable import Range, Tunable
 from fusebench.outcomes import Outcome
-
-optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 OWN_RANGES = 8
 """The fewest trials for ranges that a study gives, where its `trials` allows them."""
@@ -124,56 +115,17 @@ def tune(
         history = [evaluate(params)._replace(state="path") for params in path]
         budget = len(path)
     else:
-        distributions = {
-            name: _distribution(values, method.is_real(settings[name]))
-            for name, values in space.items()
-        }
         inside = {k: v for k, v in defaults.items() if _within(v, space[k])}
         if budget == 1 and inside == defaults:
             history = [evaluate(defaults)]
         else:
-            history = _search(evaluate, distributions, inside, budget, method.seed)
+            from fusebench.core.sampling import sample  # Optuna is slow to import
+
+            real = {name for name, setting in settings.items() if method.is_real(setting)}
+            history = sample(evaluate, space, real, inside, budget, method.seed)
     if best is None:
         raise ValueError(f"{type(method).__name__} predicted NaN in every trial")
     return best, Search(best.params, budget, tuple(history))
-
-
-def _search(
-    evaluate: Callable[[dict[str, Any], Callable[[float], bool]], Trial],
-    distributions: dict[str, BaseDistribution],
-    defaults: dict[str, Any],
-    budget: int,
-    seed: int,
-) -> list[Trial]:
-    study = optuna.create_study(
-        sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=5),
-        pruner=optuna.pruners.PercentilePruner(25, n_startup_trials=1),
-    )
-    study.enqueue_trial(defaults)
-    history: list[Trial] = []
-    for _ in range(budget):
-        trial = study.ask(distributions)
-
-        def hopeless(loss: float, trial: optuna.Trial = trial) -> bool:
-            trial.report(loss, step=1)
-            return trial.should_prune()
-
-        seen = (past for past in history if past.params == trial.params)
-        result = next(seen, None) or evaluate(trial.params, hopeless)
-        if result.state == "pruned":
-            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-        else:
-            study.tell(trial, result.loss)
-        history.append(result)
-    return history
-
-
-def _distribution(values: Range | Sequence[Any], real: bool) -> BaseDistribution:
-    if not isinstance(values, Range):
-        return CategoricalDistribution(values)
-    if isinstance(values.low, int) and isinstance(values.high, int) and not real:
-        return IntDistribution(values.low, values.high, log=values.log)
-    return FloatDistribution(values.low, values.high, log=values.log)
 
 
 def _within(value: Any, values: Range | Sequence[Any]) -> bool:

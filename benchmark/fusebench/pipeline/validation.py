@@ -75,6 +75,11 @@ def validate_model(
     admitted = loaded.admit(
         found, shifted=shifted, negligible=0 if loaded.baselines else NEGLIGIBLE
     )
+    if admitted.overlap:
+        raise InputError(
+            "A model cannot be validated on its training samples. Leave them out of the sample "
+            "table; if other patients merely have the same ids, rename those."
+        )
     present = found.present(loaded.integrator.modalities)
     frozen = _predictions(loaded, admitted.samples)
     assessment = assess(labels.target, found.ids, labels.groups, present, frozen)

@@ -132,8 +132,6 @@ def _headline(s: Summary, admitted: Admitted) -> Iterator[str]:
     title = PRESENTERS[s["kind"]].title
     if s["simulated"]:
         yield "The model was trained on simulated data."
-    if admitted.overlap:
-        yield admitted.overlap
     subjects = f" from {s['n_groups']:,} groups" if s["n_groups"] < s["n"] else ""
     yield (
         f"On {s['n']:,} samples{subjects}, the frozen model's {title} is "

@@ -40,7 +40,7 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class Plot:
     x: Axis
     y: Axis
     series: Sequence[Series]
@@ -53,7 +53,7 @@ class Panel:
 class Frame:
     """Where a panel's plotting area lies in its chart."""
 
-    panel: Panel
+    panel: Plot
     title: list[str]
     left: float
     top: float
@@ -84,7 +84,7 @@ class Chart:
     title: str
     x_title: str
     y_title: str
-    panels: Sequence[Panel]
+    panels: Sequence[Plot]
     legend: Mapping[str, Style] = field(default_factory=dict)
     at_risk: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """Rows of counts to print under the first panel's ticks."""

@@ -10,7 +10,7 @@ import pandas as pd
 from fusebench.arrays import Bools, Floats, Ints
 from fusebench.data.cohort import Target
 from fusebench.report.figures.axis import Axis
-from fusebench.report.figures.chart import Chart, Panel, Series
+from fusebench.report.figures.chart import Chart, Plot, Series
 from fusebench.report.figures.rows import Row, RowChart
 from fusebench.report.figures.style import GUIDE, Style
 from fusebench.report.templating import cell
@@ -48,7 +48,7 @@ def roc(
     if not curves:
         return None
     series = [Series([0, 1], [0, 1], GUIDE), *reversed(curves.values())]
-    panel = Panel(Axis.over(0, 1), Axis.over(0, 1), series)
+    panel = Plot(Axis.over(0, 1), Axis.over(0, 1), series)
     legend = _legend(curves, board, "auroc")
     return Chart("ROC curve", "1 - specificity", "Sensitivity", [panel], legend)
 
@@ -84,7 +84,7 @@ def precision_recall(
             curves[method] = Series(GRID[1:], np.mean(each, axis=0), style)
     if not curves:
         return None
-    panel = Panel(Axis.over(0, 1), Axis.over(0, 1), list(reversed(curves.values())))
+    panel = Plot(Axis.over(0, 1), Axis.over(0, 1), list(reversed(curves.values())))
     legend = _legend(curves, board, "auprc")
     return Chart("Precision-recall curve", "Recall (sensitivity)", "Precision", [panel], legend)
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fusebench.arrays import Bools, Floats
 from fusebench.report.figures.axis import Axis
-from fusebench.report.figures.chart import Chart, Panel, Series
+from fusebench.report.figures.chart import Chart, Plot, Series
 from fusebench.report.figures.style import marker_styles
 from fusebench.report.figures.tsne import tsne
 from fusebench.report.reports import has_umap
@@ -53,7 +53,7 @@ def embedding(title: str, table: pd.DataFrame, outcomes: pd.Series) -> Chart | N
             for category, style in styles.items():
                 own = points[rows & (outcome == category)]
                 series.append(Series(own[:, 0], own[:, 1], style))
-            panels.append(Panel(x, y, series, f"{name}, {which}"))
+            panels.append(Plot(x, y, series, f"{name}, {which}"))
     return Chart(title, "", "", panels, styles)
 
 

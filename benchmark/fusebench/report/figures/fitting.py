@@ -12,7 +12,7 @@ from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import Scaler
 from fusebench.data.samples import Samples
 from fusebench.report.figures.axis import Axis
-from fusebench.report.figures.chart import Chart, Panel, Series
+from fusebench.report.figures.chart import Chart, Plot, Series
 from fusebench.report.figures.rows import Row, RowChart
 from fusebench.report.figures.style import COLOURS, GREY, Style, line_styles
 
@@ -38,7 +38,7 @@ def losses(table: pd.DataFrame) -> Chart | None:
             for _, fold in own.groupby("fold")
             for name, style in LOSSES.items()
         ]
-        panels.append(Panel(Axis.over(own.epoch, steps=4, whole=True), y, series, str(method)))
+        panels.append(Plot(Axis.over(own.epoch, steps=4, whole=True), y, series, str(method)))
     return Chart("Training of the networks", "Epoch", "Loss", panels, LOSSES)
 
 
@@ -68,7 +68,7 @@ def tuning(searched: dict[str, pd.DataFrame]) -> Chart | None:
     means = {name: own.groupby("trial").gained.mean() for name, own in searched.items()}
     series = [Series(mean.index + 1, mean, styles[name]) for name, mean in means.items()]
     x = Axis.over(*(own.x for own in series), whole=True)
-    panel = Panel(x, Axis.over(0, *means.values()), series)
+    panel = Plot(x, Axis.over(0, *means.values()), series)
     return Chart("Tuning history", "Trial", "Loss gained on the defaults", [panel], styles)
 
 
@@ -117,8 +117,8 @@ def _some(indices: Ints, most: int) -> Ints:
     return indices[:: len(indices) // most + 1]
 
 
-def _histogram(values: Floats, title: str) -> Panel:
+def _histogram(values: Floats, title: str) -> Plot:
     x = Axis.over(np.quantile(values, [0.005, 0.995]), steps=3)
     counts, edges = np.histogram(values.astype(float), 40, (x.start, x.end))
     bars = Series.band(np.repeat(edges, 2)[1:-1], 0, np.repeat(counts, 2), Style(COLOURS[0]), 0.8)
-    return Panel(x, Axis(0, 1.05 * max(counts.max(), 1), {}), [bars], title)
+    return Plot(x, Axis(0, 1.05 * max(counts.max(), 1), {}), [bars], title)

@@ -12,7 +12,7 @@ from fusebench.analysis.presenters import Presenter
 from fusebench.arrays import Floats, Ints
 from fusebench.report.figures import classes
 from fusebench.report.figures.axis import Axis
-from fusebench.report.figures.chart import Chart, Panel, Series
+from fusebench.report.figures.chart import Chart, Plot, Series
 from fusebench.report.figures.rows import RowChart
 from fusebench.report.figures.style import (
     COLOURS,
@@ -89,14 +89,14 @@ def predicted(predictions: pd.DataFrame) -> Chart:
     axis = Axis.over(predictions.label, predictions.prediction)
     series = [_diagonal(axis), Series(predictions.label, predictions.prediction, SAMPLE)]
     title = "Predicted against observed"
-    return Chart(title, "Observed", "Predicted", [Panel(axis, axis, series)])
+    return Chart(title, "Observed", "Predicted", [Plot(axis, axis, series)])
 
 
 def residuals(predictions: pd.DataFrame) -> Chart:
     errors = predictions.label - predictions.prediction
     x, y = Axis.over(predictions.prediction), Axis.over(errors, -errors, steps=6)
     series = [_level(x, 0), Series(predictions.prediction, errors, SAMPLE)]
-    return Chart("Residuals", "Predicted", "Observed less predicted", [Panel(x, y, series)])
+    return Chart("Residuals", "Predicted", "Observed less predicted", [Plot(x, y, series)])
 
 
 def kaplan_meier(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
@@ -115,7 +115,7 @@ def kaplan_meier(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
         "Kaplan-Meier curves by predicted risk",
         "Time",
         "Share without the event",
-        [Panel(x, Axis.over(0, 1), series)],
+        [Plot(x, Axis.over(0, 1), series)],
         {f"{name} risk": style for name, style in groups.items()},
         at_risk,
     )
@@ -126,7 +126,7 @@ def auc_over_time(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
     series = [_level(x, 0.5), *_with_band(table, styles, "time", "auc")]
     first = table[table.method == next(iter(styles))]
     series.append(Series(first.time, first.auc, Style(marker=MARKERS[0])))
-    return Chart("AUC over time", "Time", "AUC", [Panel(x, y, series)], styles)
+    return Chart("AUC over time", "Time", "AUC", [Plot(x, y, series)], styles)
 
 
 def calibration(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
@@ -136,9 +136,7 @@ def calibration(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
     values = [table.predicted, table.observed, *([0, table.high] if is_risk else [])]
     axis = Axis.over(*values, steps=6 if len(parts) == 1 else 3)
     panels = [
-        Panel(
-            axis, axis, [_diagonal(axis), *_with_band(own, styles, "predicted", "observed")], name
-        )
+        Plot(axis, axis, [_diagonal(axis), *_with_band(own, styles, "predicted", "observed")], name)
         for name, own in parts.items()
     ]
     titles = ("Predicted probability", "Observed share") if is_risk else ("Predicted", "Observed")
@@ -157,7 +155,7 @@ def decision(table: pd.DataFrame, styles: Mapping[str, Style]) -> Chart:
         y = Axis.over(-0.15 * best, best, steps=steps + 1)
         series = [_level(x, 0), Series(first.threshold, first.treat_all, TREAT_ALL)]
         series += _lines(own, styles, "threshold", "net_benefit")
-        panels.append(Panel(x, y, series, name))
+        panels.append(Plot(x, y, series, name))
     legend = {**styles, "act on everyone": TREAT_ALL, "act on no one": GUIDE}
     title = f"Decision curve{_by_when(table)}"
     return Chart(title, "Threshold probability", "Net benefit", panels, legend)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fusebench.analysis.ranking import Standing
 from fusebench.report.figures.axis import Axis
-from fusebench.report.figures.chart import NARROWEST, Chart, Panel, Series
+from fusebench.report.figures.chart import NARROWEST, Chart, Plot, Series
 from fusebench.report.figures.style import COLOURS, GREY, LINE, MARKERS, Style, printable
 
 LEADER = Style(GREY, width=0.7)
@@ -28,7 +28,7 @@ def critical_difference(standing: Standing) -> Chart:
         names[height] = printable(f"{method} ({rank:.2f})")
     for number, (first, last) in enumerate(standing.cliques):
         series.append(Series(mean_ranks.iloc[[first, last]], [0.5 * (number + 1)] * 2, CLIQUE))
-    panel = Panel(x, Axis(0, top, {}), series, names=names)
+    panel = Plot(x, Axis(0, top, {}), series, names=names)
     title = "Critical-difference diagram"
     return Chart(title, "Mean rank (1 is the best)", "", [panel], aspect=_aspect(top))
 
@@ -53,7 +53,7 @@ def accuracy_against_cost(leaderboard: pd.DataFrame) -> Chart | None:
         for own_cost, own_rank, height in zip(cost, rank, heights, strict=True)
     ]
     series += [Series(cost[front], rank[front], FRONT), Series(cost, rank, METHOD)]
-    panel = Panel(x, y, series, names=dict(zip(heights, map(printable, board.method), strict=True)))
+    panel = Plot(x, y, series, names=dict(zip(heights, map(printable, board.method), strict=True)))
     titles = "Accuracy against cost", "Processor seconds for a task", "Mean rank"
     return Chart(*titles, [panel], aspect=max(_aspect(len(board) + 4), 0.8))
 
