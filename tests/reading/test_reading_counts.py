@@ -23,7 +23,16 @@ def values(source):
     return load(genes=source)[0].samples.modalities["genes"].read()
 
 
+READS = RNG.poisson(DEPTH * RNG.lognormal(3, 2, 200) * RNG.gamma(5, 0.2, (N, 200)))
+SHARED_OUT = (READS * RNG.uniform(0.8, 1, READS.shape)).round(3)
+TPM = 1e6 * SHARED_OUT / SHARED_OUT.sum(axis=1, keepdims=True)
+SIGNALS = (100 + RNG.lognormal(5, 1, 150) * RNG.lognormal(0, 0.3, (N, 150))).round()
+
 ARE_COUNTS = {
+    "RSEM": table(np.where(np.arange(200) % 7, READS, SHARED_OUT), "ENSG"),
+    "Salmon": table(np.where(np.arange(200) % 2, READS, SHARED_OUT), "ABC"),
+    "scaled by length": table(SHARED_OUT, "ENST"),
+    "scaled by length, with symbols": table(SHARED_OUT * np.where(READS > 100, 100, 1), "ABC"),
     "uneven depth": COUNTS,
     "few features": COUNTS.iloc[:, :8],
     "even depth": table(RNG.poisson(RNG.lognormal(4, 1, 30), (N, 30)), "ENSG"),
@@ -31,6 +40,14 @@ ARE_COUNTS = {
     "shallow": table(RNG.poisson(5 * DEPTH, (N, 200))),
 }
 ARE_NOT = {
+    "TPM": table(TPM, "ENSG"),
+    "some genes' TPM": table(TPM[:, :100], "ABC"),
+    "normalised counts": table(SHARED_OUT / DEPTH, "ENSG"),
+    "log counts": table(np.log2(READS + 1), "ENSG"),
+    "concentrations": table(DEPTH * RNG.lognormal(3, 2, 40) * RNG.gamma(5, 1, (N, 40)), "IL"),
+    "intensities": table(SIGNALS),
+    "array signals": table((DEPTH * SIGNALS).round()).add_suffix("_at"),
+    "regional volumes": table((DEPTH * SIGNALS).round()).add_suffix("_volume"),
     "genotypes": table(RNG.binomial(2, 0.3, (N, 500))),
     "mutations": table(RNG.poisson(RNG.exponential(0.3, (N, 1)), (N, 500)), "GENE"),
     "copy numbers": table(RNG.choice([1, 2, 3, 40], (N, 500), p=[0.1, 0.7, 0.17, 0.03]), "GENE"),

@@ -246,3 +246,10 @@ def test_a_long_table_with_two_values_for_one_cell():
     assert_reads({"path": pd.concat([LONG, LONG[:2]]), "long": KEYS})
     with pytest.raises(InputError, match=r"several different values.*'s00', as of 'A'"):
         load(genes={"path": pd.concat([LONG, LONG[:1].assign(value=0)]), "long": KEYS})
+
+
+def test_olink_control_assays_are_told_by_name_too():
+    assays = ["IL6", "TNF", "Incubation control 1"]
+    rows = [(name, assay, at / 7 + len(assay)) for at, name in enumerate(IDS) for assay in assays]
+    cohort, _ = load(genes=pd.DataFrame(rows, columns=["SampleID", "Assay", "NPX"]))
+    assert list(cohort.samples.modalities["genes"].features) == ["IL6", "TNF"]

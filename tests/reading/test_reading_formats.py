@@ -92,7 +92,7 @@ def test_a_table_read_in_many_batches(monkeypatch):
 
 
 def test_sorting_in_place_keeps_every_value(monkeypatch):
-    monkeypatch.setattr("fusebench.reading.features.BLOCK", 1)
+    monkeypatch.setattr("fusebench.reading.sampling.BLOCK", 1)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(90, 9)), columns=list("ihgfedcba")).rename(index=str)
     samples = pd.DataFrame({"y": ["a", "b"] * 35}, frame.sample(70, random_state=0).index)

@@ -47,7 +47,7 @@ def test_a_subject_is_told_by_rows_that_are_alike(kind):
 
 
 @pytest.mark.parametrize(
-    "name", ["site", "Batch", "plate_id", "sex", "age", "family_history", "PT"]
+    "name", ["site", "Batch", "plate_id", "sex", "age", "celltype", "family_history", "PT"]
 )
 def test_what_unrelated_samples_share_is_no_subject(name):
     assert (
@@ -56,6 +56,45 @@ def test_what_unrelated_samples_share_is_no_subject(name):
         ).groups
         is None
     )
+
+
+WHO = np.arange(120) // 4
+
+
+def visits(ids, shared=1.0, who=WHO, **columns):
+    rng = np.random.default_rng(0)
+    x = shared * rng.normal(size=(120, 30))[who] + rng.normal(size=(120, 30))
+    samples = pd.DataFrame(columns, pd.Index(ids, name="sample_id"))
+    return load(samples=samples, genes=pd.DataFrame(x, samples.index).add_prefix("f"))[0]
+
+
+def test_a_quantity_may_vary_within_subjects():
+    ids, weeks = [f"s{n}" for n in range(120)], np.random.default_rng(1).normal(size=120)
+    with pytest.raises(InputError, match="`groups: code`"):
+        visits(ids, y=weeks, code=WHO)
+    assert visits(ids, shared=0, y=weeks, code=WHO).groups is None
+    batches = np.arange(120) // 12
+    assert visits(ids, who=batches, y=weeks, code=batches).groups is None
+
+
+@pytest.mark.parametrize("name", ["pair_id", "matched set", "code"])
+def test_matched_pairs_are_not_refused(name):
+    order = np.arange(120)
+    ids = [f"m{n // 2}_{n % 2}" for n in order]
+    assert visits(ids, who=order // 2, y=order % 2, **{name: order // 2}).groups is None
+
+
+@pytest.mark.parametrize("form", ["P{}_V{}", "BF.{}.{}", "P{}V{}", "TCGA-A1-{:04}-0{}A"])
+def test_subjects_may_show_only_in_the_ids(form):
+    ids = [form.format(n // 4, n % 4) for n in range(120)]
+    with pytest.raises(InputError, match=r"120 samples begin in 30 ways.*Add a column"):
+        visits(ids, y=WHO % 2)
+    assert visits(ids, shared=0, y=WHO % 2).groups is None
+    assert visits(ids, y=WHO % 2, site=WHO).groups is None
+
+
+def test_populations_are_no_families():
+    assert load(genes=GENOTYPES.assign(FID=cycle("CEU", "YRI", "CHB", "JPT")))[0].groups is None
 
 
 def test_a_column_that_follows_the_label_is_no_subject():

@@ -30,6 +30,10 @@ NOT_MEASURED = {
     "seen": ("a date", cycle("03/01/2020", "4/1/2020", None)),
     "drawn": ("a date", pd.date_range("2020-01-01", periods=N)),
     "visit_date": ("a date", RNG.integers(43_000, 44_000, N)),
+    "taken": ("a date", 20_200_101 + 100 * RNG.integers(0, 12, N) + RNG.integers(0, 28, N)),
+    "onset": ("blank for just some classes of the target", cycle(31, None, 45, None)),
+    "ambiguous": ("a total, or unassigned reads", RNG.integers(0, 99, N)),
+    "AFFX-BioB-5_at": ("a decoy, contaminant or control", RNG.normal(size=N)),
     "Comments": ("free text", cycle(None, "haemolysed", 2, None)),
     "why": ("free text", [f"seen again after {n} days" if n < 6 else None for n in range(N)]),
     "Total": ("a total, or unassigned reads", GENES.sum(axis=1)),
@@ -67,6 +71,12 @@ def test_measurements_stay():
         PT=RNG.integers(10, 16, N),
         node_number=RNG.integers(0, 9, N),
         total_protein=RNG.normal(size=N),
+        phone_calls=RNG.integers(0, 60, N),
+        age_at_index_date=RNG.integers(30, 80, N),
+        up_to_date=cycle("yes", "no", "no"),
+        cortical_plate=RNG.random(N),
+        cont_glucose=RNG.random(N),
+        Unassigned_3ppm=RNG.random(N),
         family_history=cycle("yes", "no", "no"),
         histology=cycle("invasive carcinoma of no special type", "lobular", "lobular"),
         **{gene: RNG.normal(size=N) for gene in ("ID1", "BID", "TEL", "REV1", "Unclassified")},
@@ -103,6 +113,21 @@ def test_neither_half_of_survival_is_a_feature():
     assert features(table, SURVIVAL, target=target)[0] == list("abcdf")
     with pytest.raises(InputError, match="takes the target 'T'"):
         features({"path": table, "keep": "T"}, SURVIVAL, target=target)
+
+
+def test_a_protein_that_one_class_lacks_is_a_marker():
+    table = GENES.assign(marker=GENES["a"].where(np.arange(N) % 2 == 0))
+    assert features(table) == (sorted(table.columns), {})
+
+
+@pytest.mark.parametrize(
+    "target", [{"time": "OS.time", "event": "OS"}, {"column": "OS", "kind": "classification"}]
+)
+def test_other_endpoints_are_no_features(target):
+    endpoints = {"OS.time": TIME, "OS": SURVIVAL["e"]}
+    others = ["PFI", "PFI.time", "Disease Free (Months)", "Overall Survival (Months)"]
+    table = GENES.assign(**endpoints, **{name: RNG.random(N) for name in [*others, "EFS"]})
+    assert features(table, endpoints, target=target)[0] == ["EFS", *"abcdef"]
 
 
 def test_the_sample_table_repeated_beside_an_assay():

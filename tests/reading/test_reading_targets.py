@@ -126,6 +126,16 @@ def test_half_of_a_survival_pair_needs_its_kind(time, event):
     assert target_of(columns, target={"column": event, "kind": "classification"}).positive == 1
 
 
+@pytest.mark.parametrize(
+    ("time", "event"),
+    [("OS_MONTHS", "OS_STATUS"), ("Overall Survival (Months)", "Overall Survival Status")],
+)
+def test_a_time_goes_with_the_event_of_its_own_name(time, event):
+    columns = {"VITAL_STATUS": cycle("Alive", "Dead"), time: TIME, event: cycle(0, 1)}
+    with pytest.raises(InputError, match="are a survival time and its event"):
+        load(columns, target=event)
+
+
 @pytest.mark.parametrize("name", ["age_months", "dead_by_24", "dead"])
 def test_other_targets_beside_a_survival_pair_are_left_alone(name):
     values = TIME[::-1] if name == "age_months" else cycle(0, 0, 1)

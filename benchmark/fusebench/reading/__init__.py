@@ -1,7 +1,8 @@
 """From a study and the user's files to an aligned cohort, or to one message that says why not.
 
 bytes to cells   formats, delimited, hdf5 -> dialects/, header -> tables (rows, long) -> raw_table
-a modality       matching, layout -> selection (screening, copies) -> features, counts -> modalities
+a modality       layout (matching) -> selection (screening, copies) -> features, totals (counts)
+                 -> modalities
 the design       sample_table -> targets (classes, survival), splitting, ties, independence
 the whole        alignment -> audit, summary; for a saved model, new_samples and new_labels
 """

@@ -14,8 +14,10 @@ from fusebench.arrays import Bools, Floats, Ints, Texts
 from fusebench.data.limits import BLOCK, LIMITS
 from fusebench.reading.cells import MISSING_AMONG_NUMBERS
 from fusebench.reading.features import worded
+from fusebench.reading.headings import CLINICAL, matches, spaced
 from fusebench.reading.labels import Conventions
 from fusebench.reading.layout import Table
+from fusebench.reading.raw_table import NARROW
 from fusebench.reading.sampling import evenly_spaced
 
 LUCK = 1e-3
@@ -59,6 +61,36 @@ def copies_of(
         codes = np.unique(x[seen], return_inverse=True)[1]
         if names[at] not in with_words and _log_chance(codes, y[seen], is_ordered) < limit:
             yield names[at]
+
+
+def filled_by_class(
+    labels: Texts, table: Table, names: Sequence[str], rows: Ints, conventions: Conventions
+) -> list[str]:
+    """Columns of a clinical table whose blanks give the class, as `age_at_onset` does.
+
+    In an assay, what is detected in just one class is a marker, and stays.
+    """
+    known = (labels != "") & (rows >= 0)
+    rows, y = rows[known], pd.factorize(labels[known])[0]
+    is_assay = len(names) > NARROW or bool(table.raw.dialect.name)
+    if is_assay or len(y) < 8 or y.max() >= MANY_VALUES:
+        return []
+    filled = ~np.isnan(table.numbers(rows, table.columns(names), conventions.missing_numbers))
+    with_words = dict(worded(table, names, rows, conventions))
+    if not with_words and not matches(spaced(names), CLINICAL).any():
+        return []
+    for at, name in enumerate(names):
+        words = with_words.get(name, {})
+        said = [row for row, word in words.items() if word.lower() not in MISSING_AMONG_NUMBERS]
+        filled[:, at] |= np.isin(rows, said)
+    measured = filled.any(axis=1)  # The other samples lack the whole modality.
+    filled, y = filled[measured].astype(int), y[measured]
+    limit = log(LUCK / len(names))
+    return [
+        name
+        for name, own in zip(names, filled.T, strict=True)
+        if _log_chance(own, y, is_ordered=False) < limit
+    ]
 
 
 def _candidates(

@@ -7,13 +7,14 @@ import numpy as np
 
 from fusebench.arrays import Bools, Floats, Ints
 from fusebench.data.frames import encode
-from fusebench.data.limits import BLOCK, check_limit
+from fusebench.data.limits import check_limit
 from fusebench.data.samples import Modality
 from fusebench.errors import InputError, some
 from fusebench.reading.cells import MISSING_AMONG_NUMBERS
 from fusebench.reading.faults import MOST_NAMED, NEARLY_A_NUMBER, Fault, faulty_columns
 from fusebench.reading.labels import CaseConflict, Conventions
 from fusebench.reading.layout import Table
+from fusebench.reading.sampling import row_blocks
 
 _TRUTH = {"true": 1.0, "false": 0.0}
 
@@ -149,16 +150,13 @@ def _gather(
     else:
         values = np.empty(shape, np.float32)
     changed = [at for at, name in enumerate(names) if name in recoded]
-    changes = (
-        np.array([recoded[names[at]] for at in changed], np.float32)
-        .reshape(len(changed), len(rows))
-        .T
-    )
+    changes = np.empty((len(rows), len(changed)), np.float32)
+    for position, at in enumerate(changed):
+        changes[:, position] = recoded[names[at]]
     present = np.empty(len(rows), bool)
-    first, infinite = "", np.zeros(len(names), bool)
-    step = max(16, BLOCK // source.shape[1])
-    for start in range(0, len(rows), step):
-        part = slice(start, start + step)
+    infinite = np.zeros(len(names), bool)
+    first = ""  # Where the first infinity is.
+    for part in row_blocks(len(rows), source.shape[1]):
         block = table.numbers(rows[part], columns, missing)
         block[:, changed] = changes[part]
         if np.isinf(block).any():

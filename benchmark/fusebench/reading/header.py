@@ -23,7 +23,8 @@ def find_header(head: list[str], expected: Collection[str]) -> tuple[int, list[s
     def spans(row: list[str]) -> bool:
         """Spreadsheets pad a title to the table's width, but cannot make it reach across."""
         filled = sum(bool(row[column]) for column in used if column < len(row))
-        return filled >= len(used) - (not row[used[0]]) or filled > max(2, 0.75 * len(used))
+        needed = len(used) if row[used[0]] else len(used) - 1  # Row names need no heading.
+        return filled >= needed or filled > max(2, 0.75 * len(used))
 
     def is_expected(row: list[str]) -> bool:
         # Where features are in rows, their names stand first.
@@ -49,10 +50,11 @@ def find_header(head: list[str], expected: Collection[str]) -> tuple[int, list[s
             return fitted(at)
     wide = [at for at in plain if len(rows[at]) >= width]
     first = next((at for at in wide if spans(rows[at])), wide[0])
-    row, above, below = rows[first], rows[first - 1], rows[min(first + 1, len(rows) - 1)]
+    row = rows[first]
     if not first or is_expected(row) or not row[used[0]]:
         return fitted(first)
     # What looks like a title or a comment is the header when the first full row is data.
+    above, below = rows[first - 1], rows[min(first + 1, len(rows) - 1)]
     is_data = has_numbers(row) or is_expected(above)
     if above[0].startswith("#"):
         is_header = is_data and len(above) == width and spans(above)
@@ -60,4 +62,4 @@ def find_header(head: list[str], expected: Collection[str]) -> tuple[int, list[s
         is_header = all(above[1:]) and (is_data or not has_numbers(below))
     else:  # The rows do not fit it, which the reader will report.
         is_header = is_data and 2 * len(above) > width > len(above) and all(above[1:])
-    return fitted(first - is_header)
+    return fitted(first - 1 if is_header else first)

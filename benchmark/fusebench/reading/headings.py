@@ -20,17 +20,23 @@ _WHO = (
 )
 SUBJECT = (
     rf"((bcr|host|study|unique|anon|submitter|source|original) )?{_WHO}( ?{_NUMBERED})?( ch1)?"
-    rf"|(\w+ )?({_WHO}|pat|pt|fam|case|record|pair|sample|specimen) ?(submitter )?(id|barcode)"
+    rf"|(\w+ )?({_WHO}|pat|pt|fam|case|record|sample|specimen) ?(submitter )?(id|barcode)"
     rf"|id {_WHO}|medical record( {_NUMBERED})?|mrn|pid|ptid|fid|rid|eid|usubjid"
 )
 """Names for the person, family or animal that a sample came from."""
-SETTING = (
-    r"(.* )?(site|tss|cent(er|re)|hospital|clinic|institution|lab|laboratory|country|region|city"
-    r"|cohort|study|trial|dataset|source|batch|plate|run|lane|flow ?cell|chip|slide|array|sentrix"
-    r"|scanner|platform|operator|kit|lot|date|year|sex|gender|age|race|ethnicity|tissue|histology"
-    r"|stage|grade|subtype|type|diagnosis|fold)( ?id|\d+)?( .*)?"
+_PLACES = (
+    r"site|tss|cent(er|re)|hospital|clinic|institution|lab|laboratory|country|region|city|cohort"
+    r"|study|trial|dataset|source|batch|plate|run|lane|flow ?cell|chip|slide|array|sentrix|pool"
+    r"|gel|box|plex|tmt|scanner|platform|operator|kit|lot"
 )
-"""Names for what many unrelated samples share: where, when and how they were taken."""
+_TRAITS = (
+    r"date|year|month|week|day|sex|gender|age|race|ethnicity|tissue|organ|histology|stage|grade"
+    r"|(sub|cell)?type|lineage|cluster|strain|species|diagnosis|disease|treatment|drug|fold"
+)
+PLACE = rf"(.* )?({_PLACES})( ?id|\d+)?( .*)?"
+"""Names for where, and with what, many unrelated samples were taken or measured."""
+SETTING = rf"(.* )?({_PLACES}|{_TRAITS})( ?id|\d+)?( .*)?"
+"""Names for what many unrelated samples share: a place, a time or a trait."""
 CLINICAL = (
     r"(.* )?(age|sex|gender|male|female|bmi|weight|height|waist|sbp|dbp|bp|systolic|diastolic"
     r"|pressure|pulse|heart|hr|rate|temperature|smoker|smoking|pack|cigarettes|alcohol|education"

@@ -81,8 +81,9 @@ def id_column(raw: RawTable, but: Collection[str] = ()) -> int | None:
         return len(set(filled)) == len(filled)
 
     headed = [at for name in ID_HEADINGS for at in columns if raw.names[at].casefold() == name]
-    if column := [at for at in headed if distinct(at) or at == columns[0]]:
-        return column[0]
+    for at in headed:
+        if distinct(at) or at == columns[0]:
+            return at
     if columns and is_row_numbers(raw, columns[0]):
         worded = set(raw.words["column"].unique())
         return next((at for at in columns[1:] if at in worded and distinct(at)), columns[0])

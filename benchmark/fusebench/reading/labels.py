@@ -101,6 +101,8 @@ def tidy(text: str) -> str:
 
 def find_label(name: str, labels: Iterable[str]) -> str | None:
     """The label that a name stands for: itself, or the only one that differs just in case."""
-    name, labels = tidy(name), list(labels)
+    name = tidy(name)
     alike = [label for label in labels if label.casefold() == name.casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
+    if name in alike:
+        return name
+    return alike[0] if len(alike) == 1 else None

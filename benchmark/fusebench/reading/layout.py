@@ -85,9 +85,7 @@ def orient(raw: RawTable, source: ModalitySource, matcher: Matcher, folder: Path
             f"{raw.place} has no sample ids. List them, one a line, in {Path(raw.place).stem}"
             "_ids.txt beside it or in a file named by `ids`, or set `join: position`."
         )
-    elif (
-        source.samples_in or raw.dialect.samples_in or samples_in(raw, source, matcher)
-    ) == "columns":
+    elif samples_in(raw, source, matcher) == "columns":
         table = _from_columns(raw, source, matcher, folder)
     else:
         column = matching_id_column(raw, source, matcher)

@@ -15,7 +15,7 @@ from fusebench.reading.cells import Row
 from fusebench.reading.dialects import Dialect
 from fusebench.reading.raw_table import RawTable, find_column, word_table
 from fusebench.reading.request import Request
-from fusebench.reading.rows import decimal_mark, split_ahead
+from fusebench.reading.rows import column_of, decimal_mark, split_ahead
 from fusebench.study.sections import LongLayout
 
 
@@ -96,7 +96,7 @@ def _columns(
     for batch, text in split_ahead(rows, width, place):
         lines.append(np.array(batch, int))
         for column, own in parts.items():
-            own.append(text.take(np.arange(column, len(text), width)))
+            own.append(column_of(text, column, width))
     columns = {at: pa.chunked_array(own, pa.large_string()) for at, own in parts.items()}
     frame = pd.DataFrame({at: pd.array(column, dtype="str") for at, column in columns.items()})
     return frame, np.concatenate(lines)

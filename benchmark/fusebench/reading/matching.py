@@ -67,6 +67,9 @@ def known_names(
 
 
 def samples_in(raw: RawTable, source: ModalitySource, matcher: Matcher) -> str:
+    """`rows` or `columns`: as the study or the format says, else where the known names are."""
+    if said := source.samples_in or raw.dialect.samples_in:
+        return said
     count = matcher.features_among if matcher.features else matcher.samples_among
     matches = known_names(raw, source, count)
     down, across = max(matches.values(), default=0), count(raw.names)
@@ -97,13 +100,15 @@ def headed_like_ids(raw: RawTable, matcher: Matcher) -> int | None:
 def matching_id_column(raw: RawTable, source: ModalitySource, matcher: Matcher) -> int:
     if source.id:
         return raw.column(source.id)
-    matches, headed = known_names(raw, source, matcher.samples_among), headed_like_ids(raw, matcher)
+    matches = known_names(raw, source, matcher.samples_among)
+    headed = headed_like_ids(raw, matcher)
     numbers = {at for at in matches if is_row_numbers(raw, at)}
     if matcher.numbered and numbers:
         raise InputError(f"{raw.place} and the sample table have row numbers, not ids. {NO_IDS}")
     if headed is not None and (headed in matches or not matches):
         return headed
-    best, usual = max(matches.values(), default=0), raw.dialect.label_column
+    best = max(matches.values(), default=0)
+    usual = raw.dialect.label_column
     if usual is not None and matches[usual] >= 0.9 * best:
         return usual
     rivals = [at for at, count in matches.items() if count > 0.9 * best or at in numbers]

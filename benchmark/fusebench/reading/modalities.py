@@ -13,7 +13,7 @@ import pandas as pd
 from fusebench.arrays import Ints, Texts
 from fusebench.data.samples import Modality
 from fusebench.errors import some
-from fusebench.reading.counts import Totals, countable, raw_counts, totals
+from fusebench.reading.counts import countable, raw_counts
 from fusebench.reading.features import Features, gather_features
 from fusebench.reading.formats import read_raw
 from fusebench.reading.header import ID_HEADINGS
@@ -24,11 +24,16 @@ from fusebench.reading.matching import no_common_ids
 from fusebench.reading.request import Request
 from fusebench.reading.sample_table import SampleTable
 from fusebench.reading.screening import missing_codes, subject_codes
-from fusebench.reading.selection import Selection, select_features
+from fusebench.reading.selection import Join, Selection, select_features
 from fusebench.reading.summary import FileAccount, LeftOut
+from fusebench.reading.totals import Totals, totals
 from fusebench.study.schema import ModalitySource, Study
 
 _GENE_AS_DATE = re.compile(r"\d{4}-\d\d-\d\d(T00:00:00)?|\d\d?-(Mar|Sep|Oct|Dec)")
+_NORMALISED = {
+    "total": "scaled to each sample's total, as counts per million",
+    "clr": "turned into each sample's centred log-ratios",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,20 +64,11 @@ class ModalityReader:
         if dialect.zero_is_missing:
             conventions = replace(conventions, missing=[*conventions.missing, "0"])
         shared = self._is_sample_table(source, table)
-        selection = select_features(
-            self.study,
-            name,
-            table,
-            found,
-            self.samples,
-            self.rows,
-            self._labels,
-            shared,
-            conventions,
-        )
+        join = Join(self.samples, self.rows, found, self._labels, shared)
+        selection = select_features(self.study, name, table, join, conventions)
         set_aside = [feature for own in selection.left_out.values() for feature in own]
         subjects = {} if shared else subject_codes(table, set_aside, found, conventions)
-        scaling = self._totals(name, source, table, selection, found, shared)
+        scaling = self._totals(name, source, table, selection, join)
         features = gather_features(table, selection.names, found, conventions, selection.insisted)
         self._point_out(name, table, features)
         modality = (scaling.scaled(features) if scaling else features).modality()
@@ -156,36 +152,26 @@ class ModalityReader:
         return is_same and table.raw.ids is None
 
     def _totals(
-        self,
-        name: str,
-        source: ModalitySource,
-        table: Table,
-        selection: Selection,
-        found: Ints,
-        is_sample_table: bool,
+        self, name: str, source: ModalitySource, table: Table, selection: Selection, join: Join
     ) -> Totals | None:
         """A few genes that `columns` takes from a table of counts are scaled by the whole table."""
         if source.normalise == "none":
             return None
-        rows, conventions = np.unique(found[found >= 0]), self.conventions
+        rows, conventions = join.present, self.conventions
         summed = raw_counts(table, selection.names, rows, conventions)
-        if source.columns and not is_sample_table:
+        if source.columns and not join.is_sample_table:
             whole = raw_counts(table, selection.measured, rows, conventions)
             summed = whole if {*whole} & {*selection.names} else summed
         if source.normalise:
             summed = summed or countable(table, selection.names, rows, conventions)
-        elif not summed:
-            return None
-        how = "scaled to each sample's total, as counts per million"
-        if source.normalise == "clr":
-            how = "turned into each sample's centred log-ratios"
-        if source.normalise:
-            conventions.notes.append(f"{name!r} is {how}.")
-        else:
+            conventions.notes.append(f"{name!r} is {_NORMALISED[source.normalise]}.")
+        elif summed:
             conventions.notes.append(
-                f"{name!r} holds raw counts, which are {how}, so that sequencing depth does not "
-                "pass for biology. Its `normalise` chooses otherwise."
+                f"{name!r} holds raw counts, which are {_NORMALISED['total']}, so that sequencing "
+                "depth does not pass for biology. Its `normalise` chooses otherwise."
             )
+        else:
+            return None
         return totals(source.normalise or "total", table, summed, rows, conventions)
 
     def _point_out(self, name: str, table: Table, features: Features) -> None:

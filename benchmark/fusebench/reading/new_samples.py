@@ -15,7 +15,6 @@ import pandas as pd
 from fusebench.arrays import Ints
 from fusebench.data.samples import Modality, Samples
 from fusebench.errors import InputError, some, suggest
-from fusebench.reading.counts import totals_as_trained
 from fusebench.reading.features import gather_features
 from fusebench.reading.formats import read_raw
 from fusebench.reading.header import ID_HEADINGS
@@ -25,6 +24,7 @@ from fusebench.reading.layout import Table, orient
 from fusebench.reading.matching import Matcher, no_known_features
 from fusebench.reading.request import Request
 from fusebench.reading.sample_table import read_sample_table
+from fusebench.reading.totals import totals_as_trained
 from fusebench.study.file import validated
 from fusebench.study.schema import ModalitySource
 from fusebench.study.sections import Source
@@ -72,8 +72,10 @@ def load_new_samples(
             f"The model removes the confounds {some(confounds, 20)}. "
             "Give a sample table that has them."
         )
-    recipes, rule, table = recipes or {}, IdRule(id_pattern), None
+    recipes = recipes or {}
+    rule = IdRule(id_pattern)
     matcher = Matcher(rule, id_heading=sample_id)
+    table = None
     if samples is not None:
         source = validated(Source, samples, "The sample table")
         table = read_sample_table(source, Path.cwd(), rule, confounds, likely_id=sample_id)

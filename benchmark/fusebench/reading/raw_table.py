@@ -1,6 +1,6 @@
 """A table as it was saved, before anyone knows which way round it is."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fusebench.arrays import Floats, Ints
 from fusebench.errors import InputError, suggest
-from fusebench.reading.cells import is_number
+from fusebench.reading.cells import MISSING_AMONG_NUMBERS, is_number
 from fusebench.reading.dialects import Dialect
 from fusebench.reading.headings import SUBJECT, matches, spaced
 from fusebench.reading.request import Request
@@ -58,6 +58,16 @@ class RawTable:
 
     def text(self, column: int, rows: int | None = None) -> list[str]:
         return list(self.texts[column][:rows].to_pylist())
+
+    def codes(self, column: int, rows: Ints, missing: Collection[str]) -> tuple[Ints, list[str]]:
+        """A code for a text column's value in each of the `rows`, and the value of each code.
+
+        The code is -1 where the row is -1, or the cell is `missing` or a word such as `unknown`.
+        """
+        texts = pd.Series(pd.array(self.texts[column].take(rows.clip(0)), dtype="str")).str.strip()
+        is_blank = texts.str.lower().isin([*missing, *MISSING_AMONG_NUMBERS]) | (rows < 0)
+        codes, values = pd.factorize(texts.mask(is_blank))
+        return codes, list(values)
 
     def line(self, row: int) -> str:
         if self.dialect.long:

@@ -71,6 +71,11 @@ def split_ahead(
             yield ready
 
 
+def column_of(text: pa.Array, column: int, width: int) -> pa.Array:
+    """One column of a batch's cells, which stand row after row."""
+    return text.take(np.arange(column, len(text), width))
+
+
 def decimal_mark(text: pa.Array, request: Request, place: str, semicolons: bool) -> str:
     if request.source.decimal:
         return request.source.decimal
@@ -108,7 +113,7 @@ def raw_from_rows(
         word_cells.append(len(lines) * width + found)
         check_limit(place, sum(map(len, words)), "cells of text", "Write the features as numbers.")
         for column, parts in texts.items():
-            parts.append(text.take(np.arange(column, len(text), width)))
+            parts.append(column_of(text, column, width))
         lines += batch
     check_shape(place, len(lines), width, held=len(numbers))
     word_rows, word_columns = np.divmod(np.concatenate(word_cells), width)

@@ -1,10 +1,9 @@
 """What is not a measurement, told by its name or by the form of its values."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from fusebench.arrays import Floats, Ints
@@ -22,31 +21,36 @@ IDENTIFIER, DATE, FREE_TEXT = "an id", "a date", "free text"
 OUTCOME = "a survival outcome"
 
 _AS_TYPED = {
-    UNASSIGNED: r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|X?_*(no_feature|too_low_aQual|not_aligned|alignment_not_unique)|X__ambiguous"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned([_;].*)?|UNINTEGRATED(\|.*)?"
-    r"|UNGROUPED(\|.*)?",
-    CONTROL: r"(REV__|CON__|(?i:decoy_|contam_|cont_|rev_(sp|tr)\|)|#DECOY#).*",
+    UNASSIGNED: r"X?_*(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned(_[A-Za-z_]+|;.*)?"
+    r"|(UNINTEGRATED|UNGROUPED)(\|.*)?",
+    CONTROL: r"(REV__|CON__|(?i:decoy_|contam_|rev_(sp|tr)\||cont_[a-z]\d\w{4})|#DECOY#).*"
+    r"|AFFX-.*_[as]t|ERCC-\d{5}",
 }
-_BY_WORDS = {
-    UNASSIGNED: r"(grand |row |col(umn)? )?(totals?|sums?)|(total|mapped|raw) (reads?|counts?)"
-    r"|(unassigned|unmapped|unaligned)( reads)?|lib(rary)? size|(sequencing|read) depth",
-    METADATA: r"(\w+ )?(batch|plate|flow ?cell|sentrix)( (id|no|nr|number|name|position))?"
+_TOTAL = (
+    r"(grand |row |col(umn)? )?(totals?|sums?)|(total|mapped|raw) (reads?|counts?)"
+    r"|(unassigned|unmapped|unaligned)( reads)?|lib(rary)? size|(sequencing|read) depth"
+)
+_HANDLING = (
+    r"(\w+ )?(batch|plate|flow ?cell|sentrix)( (id|no|nr|number|name|position))?"
     r"|(sample )?well( (id|position))?|(box|lane|slide|run)( (id|no|nr|number))?|operator"
-    r"|(run|injection|acquisition) (order|day)|sample type|qc (warning|flag|status)|redcap .*",
-    DATE: r"(date|dob|dod|timestamp|datetime)( .*)?|(\w+ ){1,3}(date|timestamp|datetime)"
-    r"|(birth|visit|start|end)date",
-}
+    r"|(run|injection|acquisition) (order|day)|sample type|qc (warning|flag|status)|redcap .*"
+)
+_DATED = r"(date|dob|dod|timestamp|datetime)( .*)?|(birth|visit|start|end)date"
+_PERHAPS_DATED = r"(\w+ ){1,3}(date|timestamp|datetime)"
 _ID = (
     rf"{SUBJECT}|(.* )?(id|uid|uuid|identifier|barcode|accession)|iid|ssn|zip( ?code)?|post ?code"
     r"|(record|case|sample|specimen|study|hospital|nhs|chart|serial|lab|tube) ?(no|nr|num|number)"
-    r"|record|(\w+ )?(tele)?phone( .*)?|tel|fax|mobile( number)?"
+    r"|record|(\w+ )?(tele)?phone( ?(no|nr|num|number|\d))?|tel|fax|mobile( number)?"
 )
+_PERHAPS_PHONE = r"(\w+ )?(tele)?phone .*"
 _REMARK = r"(.* )?(comments?|notes?|remarks?|free text|specify)( .*)?|description"
-_ENDPOINT = r"(os|dfs|pfs|rfs|efs|dss|pfi|dfi|survival|vital|death|follow ?up)"
+_ENDPOINT = r"(os|dfs|pfs|rfs|efs|dss|pfi|dfi)"
 _OUTCOME = (
-    rf"(.* )?{_ENDPOINT} (status|event|time|days|months|years)"
-    r"|(days|months|time) to (death|last .*)"
+    rf"(.* )?({_ENDPOINT}|survival|vital|death|follow ?up) (status|event|time|days|months|years)"
+    r"|(days|months|time) (to )?(death|last .*)|(.* )?(overall|specific) survival|cause of death"
+    r"|(disease|progress(ion)?|relapse|recurrence|event|metastasis) free( .*)?"
+    r"|dead|death|died|deceased"
 )
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
@@ -60,45 +64,66 @@ _CODES = {-1, -3, -7, -8, -9, -77, -88, -99, -121, -818, -888, -999, -9999}
 
 
 def not_measurements(
-    table: Table, names: Sequence[str], rows: Ints, conventions: Conventions, of_survival: bool
+    table: Table, names: Sequence[str], rows: Ints, conventions: Conventions
 ) -> dict[str, str]:
-    """Why each of some `names` is no feature, judged on the raw table's `rows`."""
-    typed, words = pa.array(names, pa.large_string()), spaced(names)
-    reasons: dict[str, str] = {}
+    """Why each of some `names` is no feature, judged on the raw table's `rows`.
 
-    def named(spelling: pa.Array, pattern: str) -> list[str]:
-        return [names[at] for at in np.flatnonzero(matches(spelling, pattern)).tolist()]
-
-    def numbers(name: str) -> Floats:
-        values = table.raw.values[rows, table.features[name]].astype(float)
-        return values[~np.isnan(values)]
-
+    Of several reasons, the one found last is the most telling.
+    """
+    words = spaced(names)
     texts = {name: [*own.values()] for name, own in worded(table, names, rows, conventions)}
-    for name, own in texts.items():
-        if why := _kind_of_text(own):
-            reasons[name] = why
-    reasons |= dict.fromkeys(filter(texts.get, named(words, _REMARK)), FREE_TEXT)
+    reasons = {name: why for name, own in texts.items() if (why := _kind_of_text(own))}
+    reasons |= {name: FREE_TEXT for name in _matching(names, words, _REMARK) if texts.get(name)}
     if len(names) <= NARROW:  # An assay's features are not searched.
-        plain = sorted({*names} - {*texts, *named(words, CLINICAL)})
-        numbered = list(_numbered(table, plain, rows, conventions.missing_numbers))
-        if len(numbered) <= 4 and len(numbered) < len(names):
-            reasons |= dict.fromkeys(numbered, IDENTIFIER)
-    for name in named(words, _ID):
-        variety = len({*numbers(name), *texts.get(name, ())})
-        # A gene may be called TEL or PID, and `patient` may be yes or no.
-        if not has_fractions(numbers(name)) and (variety > 3 or numbers(name).max(initial=0) > 1e4):
-            reasons[name] = IDENTIFIER
-    for name in named(words, r".* complete"):  # REDCap's status of a form.
-        if {2} <= {*numbers(name)} <= {0, 1, 2}:
-            reasons[name] = METADATA
-    for spelling, patterns in ((words, _BY_WORDS), (typed, _AS_TYPED)):
-        for why, pattern in patterns.items():
-            reasons |= dict.fromkeys(named(spelling, pattern), why)
-    if of_survival:
-        reasons |= dict.fromkeys(named(words, _OUTCOME), OUTCOME)
+        plain = sorted({*names} - {*texts, *_matching(names, words, CLINICAL)})
+        reasons |= _handed_out(table, plain, rows, conventions.missing_numbers, len(names))
+
+    for why, pattern, fits in _BY_NAME_AND_VALUES:
+        for name in _matching(names, words, pattern):
+            numbers = table.raw.values[rows, table.features[name]].astype(float)
+            if fits(numbers[~np.isnan(numbers)], texts.get(name, [])):
+                reasons[name] = why
+    for why, pattern in _AS_TYPED.items():
+        reasons |= dict.fromkeys(_matching(names, pa.array(names, pa.string()), pattern), why)
     if marked := table.raw.dialect.not_measured:
         reasons |= {name: marked[at] for name in names if (at := table.features[name]) in marked}
     return reasons
+
+
+def _matching(names: Sequence[str], spellings: pa.Array, pattern: str) -> list[str]:
+    return [names[at] for at in np.flatnonzero(matches(spellings, pattern)).tolist()]
+
+
+def _could_be_ids(numbers: Floats, words: list[str]) -> bool:
+    """A gene may be called TEL or PID, and `patient` may be yes or no."""
+    is_varied = len({*numbers, *words}) > 3
+    return not has_fractions(numbers) and (is_varied or numbers.max(initial=0) > 1e4)
+
+
+def _could_be_dates(numbers: Floats, words: list[str]) -> bool:
+    """Not `age_at_index_date`, nor `up_to_date`."""
+    return len({*words}) > 2 or abs(numbers).max(initial=0) > 150
+
+
+_BY_NAME_AND_VALUES: list[tuple[str, str, Callable[[Floats, list[str]], bool]]] = [
+    (IDENTIFIER, _ID, _could_be_ids),
+    (IDENTIFIER, _PERHAPS_PHONE, lambda numbers, _: len(numbers) > 0 and numbers.min() > 1e5),
+    (METADATA, r".* complete", lambda numbers, _: {2} <= {*numbers} <= {0, 1, 2}),  # REDCap
+    (METADATA, _HANDLING, lambda numbers, _: not has_fractions(numbers)),
+    (UNASSIGNED, _TOTAL, lambda *_: True),
+    (DATE, _DATED, lambda *_: True),
+    (DATE, _PERHAPS_DATED, _could_be_dates),
+]
+"""A reason, the names that suggest it, and whether a column's numbers and words bear it out."""
+
+
+def survival_outcomes(names: Sequence[str]) -> list[str]:
+    """The names of endpoints, such as `DFS_MONTHS`, and of `PFI` if it stands beside `PFI.time`."""
+    words = spaced(names)
+    found = _matching(names, words, _OUTCOME)
+    beginnings = {name.split()[0] for name in spaced(found).to_pylist()}
+    bare = _matching(names, words, _ENDPOINT) if found else []
+    return found + [name for name in bare if name.casefold() in beginnings]
 
 
 def _kind_of_text(words: list[str]) -> str | None:
@@ -112,27 +137,49 @@ def _kind_of_text(words: list[str]) -> str | None:
     return FREE_TEXT if is_prose and len({*words}) > max(2, 0.7 * len(words)) else None
 
 
-def _numbered(table: Table, names: Sequence[str], rows: Ints, missing: Floats) -> Iterator[str]:
-    """Whole numbers that were handed out, not measured."""
+def _handed_out(
+    table: Table, names: Sequence[str], rows: Ints, missing: Floats, width: int
+) -> dict[str, str]:
+    """Whole numbers that are ids or dates, whatever their names, in a table of `width` features."""
     if not names or len(rows) < 12:
-        return
+        return {}
     values = table.numbers(rows, table.columns(names), missing)
     few_are_large = (np.fmax.reduce(values) >= 1e5).sum() <= max(3, len(names) / 10)
+    ids, dates = [], []
     for name, column in zip(names, values.T, strict=True):
-        if has_fractions(column[:100]):
-            continue
         own = column[np.isfinite(column)].astype(float)
         if len(own) < 12 or has_fractions(own) or own.min() < 0:
             continue
-        distinct, span = len(np.unique(own)), np.ptp(own) + 1
-        # Measurements of this range would tie somewhere, as birthdays do.
-        never_ties = distinct == len(own) and len(own) ** 2 / span > 24
-        is_counter = distinct == len(own) == span
-        is_serial = distinct > 0.9 * len(own) and own.min() >= 1e4 and span < 0.02 * own.min()
-        digits = {len(f"{value:.0f}") for value in (own.min(), own.max())}
-        is_long = distinct > 0.9 * len(own) and len(digits) == 1 and min(digits) >= 8
-        if never_ties or is_counter or (few_are_large and (is_serial or is_long)):
-            yield name
+        if _are_compact_dates(own):
+            dates.append(name)
+        elif _are_dealt_in_turn(own) or (few_are_large and _are_long_numbers(own)):
+            ids.append(name)
+    if len(ids) > 4 or len(ids) == width:  # Then they are what the table measures, such as ranks.
+        ids = []
+    return dict.fromkeys(ids, IDENTIFIER) | dict.fromkeys(dates, DATE)
+
+
+def _are_compact_dates(values: Floats) -> bool:
+    """As 20200131. In float32 the day may be off by one."""
+    year, month_and_day = np.divmod(values, 10_000)
+    month, day = np.divmod(month_and_day, 100)
+    fits = (year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day <= 32)
+    return bool(fits.all())
+
+
+def _are_dealt_in_turn(values: Floats) -> bool:
+    """Measurements of so narrow a range would tie somewhere, as birthdays do."""
+    count, span = len(values), np.ptp(values) + 1
+    return len(np.unique(values)) == count and bool(span == count or count**2 / span > 24)
+
+
+def _are_long_numbers(values: Floats) -> bool:
+    """Nearly all different, and with their first digits in common, or all of eight or more."""
+    if len(np.unique(values)) <= 0.9 * len(values):
+        return False
+    low, high = values.min(), values.max()
+    is_serial = low >= 1e4 and high - low + 1 < 0.02 * low
+    return bool(is_serial) or len(f"{low:.0f}") == len(f"{high:.0f}") >= 8
 
 
 def copied_metadata(
@@ -172,14 +219,14 @@ def subject_codes(
     It is -1 where the row is -1 or the cell is blank.
     """
     codes = {}
-    for at in np.flatnonzero(matches(spaced(names), SUBJECT)).tolist() if names else ():
-        column = table.features[names[at]]
+    for name in _matching(names, spaced(names), SUBJECT):
+        column = table.features[name]
         if column in table.raw.texts:
-            texts = pd.Series(table.raw.text(column)).iloc[found]
-            missing = [*conventions.missing_spellings, *MISSING_AMONG_NUMBERS, "0"]
-            own, values = pd.factorize(texts.mask(texts.str.lower().isin(missing) | (found < 0)))
-            if len(values) > 3:
-                codes[names[at]] = own
+            own, values = table.raw.codes(column, found, {*conventions.missing_spellings, "0"})
+            # By a common habit, PLINK's FID holds the population or the breed: CEU, YRI.
+            are_populations = name == "FID" and all(map(str.isalpha, values))
+            if len(values) > 3 and not (are_populations and len(found) >= 10 * len(values)):
+                codes[name] = own
     return codes
 
 

@@ -10,16 +10,23 @@ import pyarrow as pa
 
 from fusebench.arrays import Ints, Texts
 from fusebench.errors import InputError, some, suggest
-from fusebench.reading.copies import copies_of
+from fusebench.reading.copies import copies_of, filled_by_class
 from fusebench.reading.dialects.dialect import METADATA
 from fusebench.reading.headings import matches
 from fusebench.reading.labels import Conventions
 from fusebench.reading.layout import Table
+from fusebench.reading.raw_table import NARROW
 from fusebench.reading.sample_table import SampleTable
-from fusebench.reading.screening import copied_metadata, not_measurements
+from fusebench.reading.screening import (
+    OUTCOME,
+    copied_metadata,
+    not_measurements,
+    survival_outcomes,
+)
 from fusebench.study.schema import Study
 
 TARGET, COPY = "the target", "a copy of the target"
+BY_CLASS = "blank for just some classes of the target"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,26 +41,35 @@ class Selection:
     """For each reason, the features that would else have been taken."""
 
 
-def select_features(
-    study: Study,
-    name: str,
-    table: Table,
-    found: Ints,
-    samples: SampleTable,
-    rows: Ints,
-    labels: list[Texts],
-    is_sample_table: bool,
-    conventions: Conventions,
-) -> Selection:
-    """For the modality `name`. `found` are the raw table's rows for `rows` of the sample table.
+@dataclass(frozen=True, eq=False)
+class Join:
+    """How a modality's table lines up with the samples that are read."""
 
-    `labels` has the text of each target column for those samples.
-    """
+    samples: SampleTable
+    rows: Ints
+    """Each sample's row of the sample table."""
+    found: Ints
+    """Each sample's row of the modality's raw table, or -1."""
+    labels: list[Texts]
+    """For each target column, each sample's text."""
+    is_sample_table: bool
+    """Whether the two tables are one."""
+
+    @property
+    def present(self) -> Ints:
+        """The raw table's rows that are some sample's, in rising order."""
+        return np.unique(self.found[self.found >= 0])
+
+
+def select_features(
+    study: Study, name: str, table: Table, join: Join, conventions: Conventions
+) -> Selection:
+    """For the modality `name`."""
     source, place = study.modalities[name], table.raw.place
     insisted = {*(source.columns or ()), *source.keep} - {*source.exclude}
     _check_known(table, [*(source.columns or ()), *source.keep, *source.exclude], name)
     of_survival = [c for t in study.target if t.kind == "survival" for c in t.columns]
-    barred = study.target_columns if is_sample_table else of_survival
+    barred = study.target_columns if join.is_sample_table else of_survival
     if leaked := _named(sorted(insisted), barred):
         raise InputError(
             f"The modality {name!r} takes the target {some(leaked)} from {place} as a feature. "
@@ -61,16 +77,14 @@ def select_features(
         )
 
     names = sorted(table.features.keys() - {*source.exclude})
-    present = np.unique(found[found >= 0])
-    reasons = not_measurements(table, names, present, conventions, bool(of_survival))
-    design = [study.groups, study.protocol.fold_column, study.protocol.test_column]
-    metadata = [*filter(None, design), *(study.all_confounds if is_sample_table else ())]
-    reasons |= dict.fromkeys(_named(names, metadata), METADATA)
-    if not is_sample_table:
-        reasons |= dict.fromkeys(copied_metadata(table, names, found, samples, rows), METADATA)
+    reasons = not_measurements(table, names, join.present, conventions)
+    reasons |= dict.fromkeys(_outcomes(study, names), OUTCOME)
+    reasons |= dict.fromkeys(_metadata(study, table, names, join), METADATA)
     if not source.columns and (rest := [own for own in names if own not in reasons]):
-        for column in labels:
-            reasons |= dict.fromkeys(copies_of(column, table, rest, found, conventions), COPY)
+        for labels in join.labels:
+            by_class = filled_by_class(labels, table, rest, join.found, conventions)
+            reasons = dict.fromkeys(by_class, BY_CLASS) | reasons
+            reasons |= dict.fromkeys(copies_of(labels, table, rest, join.found, conventions), COPY)
     targets = [*study.target_columns, *(target.name for target in study.target)]
     reasons |= dict.fromkeys(_named(names, targets), TARGET)
 
@@ -78,7 +92,7 @@ def select_features(
     if source.columns:
         return Selection(sorted(insisted & table.features.keys()), insisted, measured, {})
     by_reason = defaultdict(list)
-    for feature in sorted(reasons.keys() & {*names} - insisted):
+    for feature in sorted(reasons.keys() - insisted):
         by_reason[reasons[feature]].append(feature)
     if not measured:
         what = "; ".join(f"{some(own)}: {why}" for why, own in by_reason.items())
@@ -88,6 +102,25 @@ def select_features(
         )
     left_out = {why: tuple(own) for why, own in by_reason.items()}
     return Selection(measured, insisted, measured, left_out)
+
+
+def _outcomes(study: Study, names: list[str]) -> list[str]:
+    """The other endpoints, if a target is survival, or one half of it such as `OS_STATUS`."""
+    is_survival = any(target.kind == "survival" for target in study.target)
+    endpoints = survival_outcomes([*study.target_columns, *names[:NARROW]])
+    if is_survival or {*endpoints} & {*study.target_columns}:
+        return survival_outcomes(names)
+    return []
+
+
+def _metadata(study: Study, table: Table, names: list[str], join: Join) -> list[str]:
+    """The columns of the design, and others that belong to the sample table."""
+    design = [study.groups, study.protocol.fold_column, study.protocol.test_column]
+    columns = [column for column in design if column]
+    if join.is_sample_table:
+        return _named(names, [*columns, *study.all_confounds])
+    copied = copied_metadata(table, names, join.found, join.samples, join.rows)
+    return _named(names, columns) + copied
 
 
 def _check_known(table: Table, names: Iterable[str], modality: str) -> None:

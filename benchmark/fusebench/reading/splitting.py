@@ -17,7 +17,10 @@ from fusebench.study.schema import NO_GROUPS, Study
 
 MOST_SUBGROUPS = 100
 _WITHIN_FOLDS = "Scores compare pairs of samples within a test fold, as each has a model of its own"
-_TIED = "samples (identical rows, or those of one subject in a modality, count once)"
+_TIED = (
+    "samples (identical rows count once; so do those of one subject or family in a modality, "
+    "unless the study says `groups: none`)"
+)
 _FEWER_FOLDS = "Use 5 or 10 `folds`, with `repeats` for a steadier estimate."
 
 

@@ -87,14 +87,15 @@ def refuse_half_of_pair(column: str, table: SampleTable) -> None:
 def survival_pairs(table: SampleTable) -> Iterator[tuple[str, str]]:
     """Each column that is named and filled like a follow-up time, with its likeliest event."""
     raw = table.raw
-    headings = spaced([raw.names[at] for at in raw.texts]).to_pylist()
+    # The unit of `Overall Survival (Months)` counts as a word.
+    headings = spaced([raw.names[at].replace("(", " ") for at in raw.texts]).to_pylist()
     words = {at: heading.split() for at, heading in zip(raw.texts, headings, strict=True)}
     for time in [at for at, own in words.items() if _TIME_WORDS.intersection(own)]:
         values = raw.values[:, time][~np.isnan(raw.values[:, time])]
         if len(np.unique(values)) <= 10 or (values < 0).mean() > 0.05:
             continue
         events = [at for at in words if at != time and _is_event_of(words[at], words[time])]
-        events.sort(key=lambda at: _rank(words[at]))
+        events.sort(key=lambda at: _rank(words[at], words[time]))
         for event in events:
             if _is_indicator(raw.text(event)):
                 yield raw.names[time], raw.names[event]
@@ -110,8 +111,10 @@ def _is_event_of(event: list[str], time: list[str]) -> bool:
     return same_endpoint and ({*event} <= {*time} or not {*event}.isdisjoint(_EVENT_WORDS))
 
 
-def _rank(words: list[str]) -> int:
-    return min((_EVENT_WORDS.index(word) for word in words if word in _EVENT_WORDS), default=0)
+def _rank(event: list[str], time: list[str]) -> tuple[int, int]:
+    """Lowest for the likeliest: `OS_STATUS` goes with `OS_MONTHS` before `VITAL_STATUS` does."""
+    usual = min((_EVENT_WORDS.index(word) for word in event if word in _EVENT_WORDS), default=0)
+    return -len({*event} & {*time}), usual
 
 
 def _is_indicator(texts: list[str]) -> bool:

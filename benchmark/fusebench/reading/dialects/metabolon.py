@@ -32,7 +32,9 @@ def read(head: list[Row], rows: Iterator[Row], request: Request, place: str) -> 
     if not (found := _header(head)):
         return None
     header, compound = found
-    headings, about, leading = fields(head[header]), {}, 0
+    headings = fields(head[header])
+    about: dict[str, list[str]] = {}
+    leading = 0
     for row in head[:header]:
         cells = fields(row)
         filled = [at for at, cell in enumerate(cells) if cell]

@@ -46,6 +46,7 @@ def read_long(
     def table() -> Iterator[Row]:
         yield head[0]
         controls: dict[str, bool] = {}
+        control_assays: dict[str, bool] = {}
         for row in islice(rows, 1, None):
             cells = row[1].split(SEPARATOR)
             if len(cells) < len(headings):
@@ -56,8 +57,11 @@ def read_long(
                 controls[name] = _is_control(name, kind, request)
                 if controls[name]:
                     dialect.controls.append(name)
-            is_control_assay = assay_type is not None and "ctrl" in cells[assay_type].casefold()
-            if not controls[name] and not is_control_assay:
+            if cells[assay] not in control_assays:
+                kind = "" if assay_type is None else cells[assay_type].casefold()
+                is_named_so = bool(_CONTROL_ASSAY.fullmatch(cells[assay]))
+                control_assays[cells[assay]] = "ctrl" in kind or is_named_so
+            if not controls[name] and not control_assays[cells[assay]]:
                 yield row
 
     return Recognised(dialect, table())
