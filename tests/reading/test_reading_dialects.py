@@ -253,3 +253,12 @@ def test_olink_control_assays_are_told_by_name_too():
     rows = [(name, assay, at / 7 + len(assay)) for at, name in enumerate(IDS) for assay in assays]
     cohort, _ = load(genes=pd.DataFrame(rows, columns=["SampleID", "Assay", "NPX"]))
     assert list(cohort.samples.modalities["genes"].features) == ["IL6", "TNF"]
+
+
+@pytest.mark.parametrize("form", ["/data/{}.sorted.bam", "{}Aligned.out.bam", "{}_profile"])
+def test_ids_within_file_names_are_refused_with_the_pattern_that_reads_them(form):
+    genes = TABLE.rename(index=form.format).T
+    with pytest.raises(InputError, match="set `id_pattern: '") as error:
+        load(genes=genes)
+    cohort, _ = load(genes=genes, id_pattern=str(error.value).split("'")[-2])
+    np.testing.assert_allclose(cohort.samples.modalities["genes"].read(), TABLE, 1e-6)

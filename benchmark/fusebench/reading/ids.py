@@ -1,8 +1,8 @@
 """Sample ids: which column holds them, and when two of them name the same sample."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -146,4 +146,24 @@ def near_misses(ours: Iterable[str], theirs: Iterable[str]) -> str:
                 f"{text!r} and {known[loose(text)]!r} differ only in case, zeros or punctuation. "
                 "Spell them alike; where R changed the punctuation, `id_pattern: '.+'` aligns them."
             )
+    return ""
+
+
+def wrapped_ids(texts: Sequence[str], ids: Iterable[str]) -> str:
+    """A sentence with the `id_pattern` that finds the `ids` within file names, or nothing.
+
+    featureCounts heads its columns `bam/S1.sorted.bam`, and MetaPhlAn `S1_profile`.
+    """
+    known = {*ids}
+    names = [text.rpartition("/")[2] for text in texts]
+    endings = Counter(
+        name[mark.start() :]
+        for name in names
+        for mark in re.finditer(r"[._-]|Aligned", name)
+        if name[: mark.start()] in known
+    )
+    for ending, count in endings.most_common(1):
+        if count >= max(3, min(len(known), len(names)) / 2):
+            pattern = f"([^/]+){re.escape(ending)}$"
+            return f"To take the ids from those names, set `id_pattern: '{pattern}'`."
     return ""

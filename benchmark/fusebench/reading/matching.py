@@ -14,6 +14,7 @@ from fusebench.reading.ids import (
     is_row_numbers,
     near_misses,
     other_ids,
+    wrapped_ids,
 )
 from fusebench.reading.raw_table import NO_HEADER, RawTable
 from fusebench.study.schema import ModalitySource
@@ -155,8 +156,11 @@ def no_common_ids(raw: RawTable, matcher: Matcher, ids: list[str] | None) -> Inp
         ids = ids + raw.names
     else:
         found = f"Its ids are {some(ids, 3)}"
-    remedy = near_misses(map(matcher.rule.name, ids), matcher.ids.values()) or (
-        "Name the id column of either table with `id`, or the part that the ids share with "
+    remedy = (
+        near_misses(map(matcher.rule.name, ids), matcher.ids.values())
+        or wrapped_ids(raw.names, matcher.ids.values())
+        or wrapped_ids(ids, matcher.ids.values())
+        or "Name the id column of either table with `id`, or the part that the ids share with "
         "`id_pattern`."
     )
     return InputError(
