@@ -93,6 +93,15 @@ def test_subjects_may_show_only_in_the_ids(form):
     assert visits(ids, y=WHO % 2, site=WHO).groups is None
 
 
+def test_a_whole_number_that_the_features_follow_is_no_subject():
+    rng = np.random.default_rng(0)
+    girth = rng.integers(60, 120, 200)
+    ids = pd.Index([f"s{n}" for n in range(200)])
+    samples = pd.DataFrame({"y": rng.normal(size=200), "girth": girth}, ids)
+    genes = pd.DataFrame(girth[:, None] + rng.normal(0, 5, (200, 30)), ids).add_prefix("f")
+    assert load(samples=samples, genes=genes)[0].groups is None
+
+
 def test_populations_are_no_families():
     assert load(genes=GENOTYPES.assign(FID=cycle("CEU", "YRI", "CHB", "JPT")))[0].groups is None
 

@@ -3,7 +3,8 @@
 bytes to cells   formats, delimited, hdf5 -> dialects/, header -> tables (rows, long) -> raw_table
 a modality       layout (matching) -> selection (screening, copies) -> features, totals (counts)
                  -> modalities
-the design       sample_table -> targets (classes, survival), splitting, ties, independence
+the design       sample_table -> targets (classes, survival), splitting, ties,
+                 independence (likeness)
 the whole        alignment -> audit, summary; for a saved model, new_samples and new_labels
 """
 

@@ -3,28 +3,19 @@
 Split over folds, they let a model recognise the patient instead of the outcome.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
-from fusebench.arrays import Floats, Ints, Texts
-from fusebench.data.cohort import Cohort, Target
-from fusebench.data.samples import Modality
+from fusebench.arrays import Ints, Texts
+from fusebench.data.cohort import Cohort
 from fusebench.errors import InputError
 from fusebench.reading.cells import has_fractions
 from fusebench.reading.headings import CLINICAL, PLACE, SETTING, SUBJECT, matches, spaced
 from fusebench.reading.labels import Conventions
+from fusebench.reading.likeness import LEAST_SETS, Repeats, most_alike
 from fusebench.reading.sample_table import SampleTable
-from fusebench.reading.sampling import evenly_spaced
 from fusebench.study.schema import Study
 
-LEAST_SETS = 8
-"""A column with fewer repeated values than this is a site or an arm, unless its name says not."""
-MOST_VISITS = 8
-"""Sets of more rows than this, on average, may well be batches."""
-CONTROLS = 5
-"""The unrelated rows that each pair's distance is ranked among."""
 _HARM = "With such rows in different folds, the scores would be too high."
 _ID_STEMS = (
     r"^([^-_. ]+)[-_. ].",  # 001_26_A
@@ -34,34 +25,6 @@ _ID_STEMS = (
 """The part of an id that may name its subject."""
 _TCGA_PATIENT = r"^(TCGA.\w\w.\w{4})"
 """Any shorter part of such a barcode names a hospital."""
-
-
-@dataclass(frozen=True, eq=False)
-class Repeats:
-    """A column of the sample table, or a part of its ids, in which samples share values."""
-
-    name: str
-    codes: Ints
-    """For each sample, a code for its value, or -1 where it has none."""
-    pairs: Ints
-    """(pairs, 2): samples that share a value and are not in one group."""
-    is_subject: bool
-    """Whether the column is named like a subject's id."""
-
-    @property
-    def values(self) -> int:
-        return int(self.codes.max()) + 1
-
-    @property
-    def samples(self) -> int:
-        return int((self.codes >= 0).sum())
-
-    @property
-    def is_fine(self) -> bool:
-        """Whether it makes many small sets, as subjects do and batches seldom."""
-        sizes = np.bincount(self.codes[self.codes >= 0])
-        sizes = sizes[sizes > 1]
-        return len(sizes) >= 1.5 * LEAST_SETS and bool(sizes.mean() <= MOST_VISITS)
 
 
 def check_independence(
@@ -76,9 +39,9 @@ def check_independence(
     columns = repeated_columns(table, rows, cohort.groups, conventions, exempt)
     if named := [column for column in columns if column.is_subject]:
         raise _refusal(study, table, named[0], "it is named like a subject")
-    if column := _most_alike(columns, cohort):
+    if column := most_alike(columns, cohort):
         raise _refusal(study, table, column, "rows that share one are alike")
-    if not study.groups and (stem := _most_alike(_id_stems(cohort, table, rows), cohort)):
+    if not study.groups and (stem := most_alike(_id_stems(cohort, table, rows), cohort)):
         raise InputError(
             f"{table.raw.place}: the rows are not independent. The ids of {stem.samples:,} samples "
             f"begin in {stem.values:,} ways, such as {stem.name!r}, and rows whose ids begin alike "
@@ -128,7 +91,9 @@ def repeated_columns(
         else:
             is_candidate = len(np.unique(codes[pairs[:, 0]])) >= LEAST_SETS
         if is_candidate:
-            found.append(Repeats(raw.names[at], codes, pairs, bool(subject)))
+            numbers = np.where(codes >= 0, raw.values[rows, at], np.nan)
+            own = None if np.isnan(numbers[codes >= 0]).any() else numbers
+            found.append(Repeats(raw.names[at], codes, pairs, bool(subject), own))
     return sorted(found, key=lambda column: column.values)
 
 
@@ -168,88 +133,3 @@ def _pairs(codes: Ints, groups: Texts | None) -> Ints:
     order = order[np.argsort(codes[order], kind="stable")]
     pairs = np.column_stack([order[:-1], order[1:]])
     return pairs[codes[pairs[:, 0]] == codes[pairs[:, 1]]]
-
-
-def _most_alike(candidates: list[Repeats], cohort: Cohort) -> Repeats | None:
-    """The one whose sets are most alike in features, among those that are evidently subjects."""
-    strengths = [
-        max(_likeness(candidate, cohort, target) for target in cohort.targets)
-        for candidate in candidates
-    ]
-    return candidates[int(np.argmax(strengths))] if any(strengths) else None
-
-
-def _likeness(column: Repeats, cohort: Cohort, target: Target) -> float:
-    """How alike its pairs are in features, up to 1; or 0 if that is no evidence of subjects.
-
-    The less they agree in the label, the more they must in features. A quantity may change freely
-    from visit to visit. Pairs whose classes differ are a matched design, which inflates no score.
-    """
-    if _labels_agree(column.pairs, target, 0.6):
-        least = 0.65
-    elif not column.is_fine:
-        return 0.0
-    elif target.kind == "regression" or _labels_agree(column.pairs, target, 0.25):
-        least = 0.7
-    else:
-        return 0.0
-    modalities = cohort.samples.modalities.values()
-    likeness = max(_feature_likeness(column, modality, target) for modality in modalities)
-    return likeness if likeness >= least else 0.0
-
-
-def _ranks(target: Target) -> Floats:
-    values = target.y["time"] if target.kind == "survival" else target.y
-    return pd.Series(values).where(target.known).rank().to_numpy()
-
-
-def _labels_agree(pairs: Ints, target: Target, least: float) -> bool:
-    """By Cohen's kappa for classes, and else by the intraclass correlation of ranks."""
-    pairs = pairs[target.known[pairs].all(axis=1)]
-    if len(pairs) < LEAST_SETS:
-        return False
-    if target.kind == "classification":
-        shares = np.bincount(target.y[target.known]) / target.known.sum()
-        observed = np.mean(target.y[pairs[:, 0]] != target.y[pairs[:, 1]])
-        by_chance = 1 - shares @ shares
-    else:
-        ranks = _ranks(target)
-        observed = np.mean((ranks[pairs[:, 0]] - ranks[pairs[:, 1]]) ** 2)
-        by_chance = 2 * np.nanvar(ranks)
-    return bool(by_chance and 1 - observed / by_chance >= max(least, 3 / np.sqrt(len(pairs))))
-
-
-def _feature_likeness(column: Repeats, modality: Modality, target: Target) -> float:
-    """How often a row is nearer its partner than an unrelated row with a like label.
-
-    It is 0 unless that is well beyond chance. The controls have like labels so that a column
-    that merely follows the label does not count.
-    """
-    usable = modality.present & target.known
-    pairs = column.pairs[usable[column.pairs].all(axis=1)]
-    pairs = pairs[evenly_spaced(len(pairs), 300)]
-    if len(pairs) < LEAST_SETS:
-        return 0.0
-    controls = _controls(pairs[:, 1], np.flatnonzero(usable), _ranks(target))
-    needed, position = np.unique(np.column_stack([pairs, controls]), return_inverse=True)
-    features = modality.take(needed).read(evenly_spaced(len(modality.features), 1_000))
-    ranked = pd.DataFrame(features).rank(pct=True).fillna(0.5).to_numpy(np.float32)
-    own, *others = position.reshape(len(pairs), -1).T
-    partner, *unrelated = (((ranked[own] - ranked[other]) ** 2).sum(axis=1) for other in others)
-    counted = column.codes[controls] != column.codes[pairs[:, :1]]
-    if not counted.any():
-        return 0.0
-    wins = (np.sign(np.transpose(unrelated) - partner[:, None]) + 1) / 2
-    share = float(wins[counted].mean())
-    standard_error = 0.37 / np.sqrt(counted.any(axis=1).sum())  # Of a rank among a few controls.
-    return share if share >= 0.5 + 3.5 * standard_error else 0.0
-
-
-def _controls(samples: Ints, among: Ints, ranks: Floats) -> Ints:
-    """(samples, `CONTROLS`): for each, others that stand beside it in the order of the labels."""
-    rng = np.random.default_rng(0)
-    order = among[np.lexsort((rng.random(len(among)), ranks[among]))]
-    place = np.empty(len(ranks), int)
-    place[order] = np.arange(len(order))
-    steps = rng.integers(1, 13, (len(samples), CONTROLS)) * rng.choice([-1, 1], CONTROLS)
-    return order[np.clip(place[samples, None] + steps, 0, len(order) - 1)]
