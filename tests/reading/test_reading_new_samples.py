@@ -86,3 +86,14 @@ def test_ids_that_are_spelt_differently_never_make_two_patients():
     scan = pd.DataFrame(1.5, ["n001", "N002"], MODEL["features"]["scan"])
     with pytest.raises(InputError, match="'N001' and 'n001' differ only in case"):
         load({"rna": rna, "scan": scan})
+
+
+def test_samples_without_confounds_are_refused_or_left_out(caplog):
+    samples = pd.DataFrame({"patient": ["002"], "age": [61]})
+    with pytest.raises(InputError, match="lacks the samples '001'"):
+        load({"rna": RNA}, samples, confounds=["age"])
+    new = load({"rna": RNA}, samples, confounds=["age"], only_listed=True)
+    assert list(new.ids) == ["002"]
+    assert new.confounds.read().tolist() == [[61]]
+    assert new.modalities["rna"].read().tolist() == [[1.5, 3, 1]]
+    assert "lacks '001', which are left out" in caplog.text

@@ -89,8 +89,11 @@ class Model:
         card = asdict(self.card) | {"format": FORMAT}
         (data / CARD).write_text(json.dumps(card, indent=1))
 
-    def read(self, modalities: Any, samples: Any = None) -> Samples:
-        """Align new tables, each a path or a DataFrame. `samples` is the table of confounds."""
+    def read(self, modalities: Any, samples: Any = None, *, only_listed: bool = False) -> Samples:
+        """Align new tables, each a path or a DataFrame. `samples` is the table of confounds.
+
+        With `only_listed`, a sample that has no row of confounds is left out, and not refused.
+        """
         if isinstance(modalities, Samples):
             return modalities
         if isinstance(modalities, pd.DataFrame) and modalities.columns.nlevels == 2:
@@ -111,6 +114,7 @@ class Model:
             card.id_column,
             card.missing,
             card.recipes,
+            only_listed,
         )
         if absent := preparations.keys() - tables.keys():
             log.warning("Predicting without %s.", some(sorted(absent)))

@@ -69,7 +69,7 @@ def validate_model(
     if out is not None:
         check_free(Path(out), FILES, inputs, job=JOB)
     loaded = load_model(folder, trust)
-    found = loaded.read(modalities, samples)
+    found = loaded.read(modalities, samples, only_listed=True)
     found, labels = _labelled(found, _labels(loaded, found, samples, groups, times))
     # A baseline rests wholly on a modality, however little the model itself uses it.
     admitted = loaded.admit(

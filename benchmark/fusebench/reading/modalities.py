@@ -24,7 +24,7 @@ from fusebench.reading.matching import no_common_ids
 from fusebench.reading.request import Request
 from fusebench.reading.sample_table import SampleTable
 from fusebench.reading.screening import missing_codes, subject_codes
-from fusebench.reading.selection import Join, Selection, select_features
+from fusebench.reading.selection import ChosenFeatures, Join, select_features
 from fusebench.reading.summary import FileAccount, LeftOut
 from fusebench.reading.totals import Totals, totals
 from fusebench.study.schema import ModalitySource, Study
@@ -152,7 +152,7 @@ class ModalityReader:
         return is_same and table.raw.ids is None
 
     def _totals(
-        self, name: str, source: ModalitySource, table: Table, selection: Selection, join: Join
+        self, name: str, source: ModalitySource, table: Table, selection: ChosenFeatures, join: Join
     ) -> Totals | None:
         """A few genes that `columns` takes from a table of counts are scaled by the whole table."""
         if source.normalise == "none":

@@ -57,6 +57,7 @@ def load_new_samples(
     sample_id: str | None,
     missing: Sequence[str] = (),
     recipes: Mapping[str, Mapping[str, Any]] | None = None,
+    only_listed: bool = False,
 ) -> Samples:
     """Every sample of any modality, sorted by id, with those of the model's `features` that it has.
 
@@ -64,6 +65,7 @@ def load_new_samples(
     are coded by the `levels` of the modalities returned, in the model's spelling where it has one.
     `sample_id` is the heading that the ids had in training, and `missing` is the study's. Each
     table is read and normalised by its entry of `recipes`, as `Cohort.recipes` gave them.
+    A sample without a row of confounds is refused; with `only_listed`, it is left out.
     """
     if not modalities:
         raise InputError(f"No modality was given. The model takes {some(features, 20)}.")
@@ -109,6 +111,9 @@ def load_new_samples(
     if table is None or not confounds:
         return found
     rows = _positions(order, list(matcher.ids))
+    if only_listed and 0 < (rows < 0).sum() < len(rows):
+        log.warning("%s lacks %s, which are left out.", table.raw.place, some(found.ids[rows < 0]))
+        found, rows = found[rows >= 0], rows[rows >= 0]
     if (rows < 0).any():
         raise InputError(
             f"{table.raw.place} lacks the samples {some(found.ids[rows < 0])}, whose confounds the "

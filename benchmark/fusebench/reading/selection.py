@@ -30,7 +30,7 @@ BY_CLASS = "blank for just some classes of the target"
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class ChosenFeatures:
     names: list[str]
     """The features to take, sorted."""
     insisted: set[str]
@@ -63,7 +63,7 @@ class Join:
 
 def select_features(
     study: Study, name: str, table: Table, join: Join, conventions: Conventions
-) -> Selection:
+) -> ChosenFeatures:
     """For the modality `name`."""
     source, place = study.modalities[name], table.raw.place
     insisted = {*(source.columns or ()), *source.keep} - {*source.exclude}
@@ -90,7 +90,7 @@ def select_features(
 
     measured = [own for own in names if own not in reasons or own in insisted]
     if source.columns:
-        return Selection(sorted(insisted & table.features.keys()), insisted, measured, {})
+        return ChosenFeatures(sorted(insisted & table.features.keys()), insisted, measured, {})
     by_reason = defaultdict(list)
     for feature in sorted(reasons.keys() - insisted):
         by_reason[reasons[feature]].append(feature)
@@ -101,7 +101,7 @@ def select_features(
             "list those that it has under `columns`."
         )
     left_out = {why: tuple(own) for why, own in by_reason.items()}
-    return Selection(measured, insisted, measured, left_out)
+    return ChosenFeatures(measured, insisted, measured, left_out)
 
 
 def _outcomes(study: Study, names: list[str]) -> list[str]:
