@@ -1,4 +1,8 @@
-"""Search a space with TPE, and prune poor trials. This is the one module that calls Optuna."""
+"""Search a space with TPE, and prune poor trials. This is the one module that calls Optuna.
+
+Do not import it in the middle of a fit. Optuna keeps the tracebacks of its optional imports, and
+with them the importer's frames, so a whole fold would stay in memory.
+"""
 
 from __future__ import annotations
 

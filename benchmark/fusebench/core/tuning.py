@@ -11,6 +11,7 @@ import numpy as np
 
 from fusebench.arrays import Floats, Labels
 from fusebench.core.pooling import Calibration
+from fusebench.core.sampling import sample
 from fusebench.core.tunable import Range, Tunable
 from fusebench.outcomes import Outcome
 
@@ -119,8 +120,6 @@ def tune(
         if budget == 1 and inside == defaults:
             history = [evaluate(defaults)]
         else:
-            from fusebench.core.sampling import sample  # Optuna is slow to import
-
             real = {name for name, setting in settings.items() if method.is_real(setting)}
             history = sample(evaluate, space, real, inside, budget, method.seed)
     if best is None:
