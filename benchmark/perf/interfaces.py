@@ -36,7 +36,7 @@ def cohort(n: int, narrow: int, wide: int, seed: int = 7) -> dict[str, Any]:
         age=s.rng.normal(size=n),
         sex=s.labels(),
         score=s.quantity(y.astype(float)),
-        **pd.DataFrame(s.survival(y.astype(float))),
+        **pd.DataFrame(s.survival(y.astype(float)), s.ids),
     )
 
 
