@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and small functions on them."""
 
 from typing import Any, Literal
 
@@ -20,3 +20,15 @@ def survival_labels(time: ArrayLike, event: ArrayLike) -> Labels:
     y = np.empty(np.shape(time), [("time", float), ("event", bool)])
     y["time"], y["event"] = time, event
     return y
+
+
+def largest(values: Floats, count: int) -> Ints:
+    """Where the `count` largest values are, in falling order. Of equal ones, the earlier is first.
+
+    Only those are sorted.
+    """
+    falling, candidates = -values, np.arange(len(values))
+    if count < len(values):
+        beaten = falling > np.partition(falling, count)[count]
+        candidates = np.flatnonzero(~beaten)
+    return candidates[np.argsort(falling[candidates], kind="stable")[:count]]

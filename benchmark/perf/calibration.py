@@ -86,7 +86,9 @@ def evaluate(row: Row, seed: int) -> Evaluation:
         settings["protocol"] = {"inner_folds": 3} | settings.get("protocol", {})
     study = make_study(**settings, integrators=["stacking"], explain=False, ablations=False)
     plan = make_plan(study, as_read(settings, row.kind), resolve(study), save=False)
-    [evaluation] = gather(plan, Schedule(plan, None).run([Here(plan)]))
+    schedule = Schedule(plan, None)
+    schedule.run([Here(plan)])
+    [evaluation] = gather(schedule)
     assert not evaluation.failures, evaluation.failures
     return evaluation
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +12,8 @@ from fusebench.analysis.presenters import Forecast, Presenter, presenter_of
 from fusebench.arrays import Bools, Floats, Ints
 from fusebench.run.methods import CONFOUNDS, CONFOUNDS_ONLY, REFERENCE
 from fusebench.run.plan import Plan, Problem, single
+from fusebench.run.schedule import Schedule
+from fusebench.run.tally import Tally
 from fusebench.run.tasks import Failure, Place, Task, TaskResult
 from fusebench.stats.estimate import Scorer
 from fusebench.stats.strata import pattern_codes, rare_patterns, strata
@@ -38,15 +39,17 @@ class Evaluation:
     problem: Problem
     presenter: Presenter
     records: dict[str, HeldOut]
+    attributions: dict[str, Tally]
+    """Of the integrators that were explained."""
     permuted: dict[int, Floats]
     """For each permutation of the labels, the primary's (1, samples, width) predictions."""
     models: dict[str, TaskResult]
     failures: dict[str, Failure]
 
     @classmethod
-    def gather(
-        cls, plan: Plan, number: int, finished: Mapping[Task, TaskResult | Failure]
-    ) -> Evaluation:
+    def gather(cls, schedule: Schedule, number: int) -> Evaluation:
+        """Target `number` of a schedule that has run."""
+        plan, finished = schedule.plan, {task: schedule.results[task] for task in schedule.needs}
         problem = plan.problems[number]
         presenter = presenter_of(problem.target, problem.groups, problem.folds)
         failures = {name: Failure(message) for name, message in plan.methods.broken.items()}
@@ -81,7 +84,11 @@ class Evaluation:
             for name, own in folds.items()
             if name not in failures
         }
-        return cls(plan, problem, presenter, records, dict(permuted), models, failures)
+        tallies = schedule.tallies[number]
+        attributions = {name: tallies[name] for name in records if name in tallies}
+        return cls(
+            plan, problem, presenter, records, attributions, dict(permuted), models, failures
+        )
 
     @property
     def primary(self) -> str:

@@ -8,8 +8,6 @@ import pandas as pd
 from fusebench.analysis.evaluation import Evaluation
 
 COLUMNS = ["method", "rank", "modality", "feature", "importance"]
-TOP = 20
-"""A feature's stability is the share of folds in which it is among this many."""
 
 
 def ranking(evaluation: Evaluation) -> pd.DataFrame:
@@ -22,17 +20,8 @@ def ranking(evaluation: Evaluation) -> pd.DataFrame:
     owner = pd.Categorical.from_codes(np.repeat(range(len(used)), widths), modalities)
     features = pd.array(np.concatenate([modality.features for modality in used]), dtype="str")
     tables = []
-    for method, record in evaluation.having("integrator").items():
-        folds = [done.attributions for done in record.folds.values() if done.attributions]
-        if not folds:
-            continue
-        mean = np.zeros((len(features), 1 + len(directions)), np.float32)
-        times_on_top = np.zeros(len(features))
-        for fold in folds:
-            own = np.concatenate([fold[name] for name in modalities])
-            mean += own / len(folds)
-            top = np.argsort(-own[:, 0], kind="stable")[:TOP]
-            times_on_top[top[own[top, 0] > 0]] += 1
+    for method, tally in evaluation.attributions.items():
+        mean = tally.mean()
         mean[is_text, 1:] = np.nan  # categories have no direction
         order = np.argsort(-mean[:, 0], kind="stable")
         columns = {
@@ -41,7 +30,7 @@ def ranking(evaluation: Evaluation) -> pd.DataFrame:
             "modality": owner[order],
             "feature": features[order],
             "importance": mean[order, 0],
-            "stability": times_on_top[order] / len(folds),
+            "stability": tally.stability()[order],
             **{name: mean[order, 1 + k] for k, name in enumerate(directions)},
         }
         tables.append(pd.DataFrame(columns))
@@ -51,11 +40,8 @@ def ranking(evaluation: Evaluation) -> pd.DataFrame:
 def shares(evaluation: Evaluation) -> pd.DataFrame:
     """Each modality's share of a method's total attribution: the mean over folds, and its range."""
     rows = []
-    for method, record in evaluation.having("integrator").items():
-        totals = pd.DataFrame(
-            {modality: values[:, 0].sum() for modality, values in fold.attributions.items()}
-            for fold in record.folds.values()
-        )
+    for method, tally in evaluation.attributions.items():
+        totals = pd.DataFrame(tally.totals[place] for place in sorted(tally.totals))
         for modality, own in totals.div(totals.sum(axis=1), axis=0).items():
             rows.append((method, modality, own.mean(), own.min(), own.max()))
     return pd.DataFrame(rows, columns=["method", "modality", "share", "low", "high"])

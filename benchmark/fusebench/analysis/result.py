@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -15,8 +16,7 @@ from fusebench.analysis.findings import summarise
 from fusebench.analysis.information import information
 from fusebench.analysis.summary import Summary
 from fusebench.reading import DataSummary
-from fusebench.run.plan import Plan
-from fusebench.run.tasks import Failure, Task, TaskResult
+from fusebench.run.schedule import Schedule
 from fusebench.stats.verdict import Verdict, decide, worst_p_value
 from fusebench.study.schema import Study
 
@@ -94,8 +94,8 @@ class Results(Mapping[str, Result]):
         return "\n".join(map(repr, self.values()))
 
 
-def gather(plan: Plan, finished: Mapping[Task, TaskResult | Failure]) -> list[Evaluation]:
-    return [Evaluation.gather(plan, number, finished) for number in range(len(plan.problems))]
+def gather(schedule: Schedule) -> list[Evaluation]:
+    return [Evaluation.gather(schedule, number) for number in range(len(schedule.plan.problems))]
 
 
 def judge(evaluations: list[Evaluation]) -> list[Verdict | None]:
@@ -115,7 +115,10 @@ def analyse(study: Study, evaluations: list[Evaluation]) -> list[Result]:
     p_values = [verdict.p_value if verdict else 1.0 for verdict in verdicts]
     tables, firm = [], []
     for k, (evaluation, verdict) in enumerate(zip(evaluations, verdicts, strict=True)):
-        tables.append(_tables(evaluation, verdict, _but(p_values, k)))
+        with ThreadPoolExecutor(1) as aside:  # that test takes as long as all the other tables
+            tested = aside.submit(information, evaluation)
+            own = _tables(evaluation, verdict, _but(p_values, k))
+        tables.append(own | {"information": tested.result()})
         wins = verdict is not None and verdict.conclusion == "fusion_wins"
         firm.append(wins and bool(comparisons.is_stable(tables[k]["stability"])))
     replicated = sum(firm) >= min(2, len(evaluations))
@@ -144,7 +147,7 @@ def _but(p_values: list[float], target: int) -> list[float]:
 def _tables(
     evaluation: Evaluation, verdict: Verdict | None, others: list[float]
 ) -> dict[str, pd.DataFrame]:
-    """Those of `Result`. Curves are of the primary, and of the baseline that it is judged by."""
+    """Curves are of the primary, and of the baseline that it is judged by."""
     drawn = [evaluation.primary, verdict.baseline] if verdict else [evaluation.primary]
     forecasts = {m: evaluation.records[m].forecast for m in drawn if m in evaluation.records}
     curves = evaluation.presenter.curves(forecasts, evaluation.scorer)
@@ -153,7 +156,6 @@ def _tables(
         "predictions": scores.predictions(evaluation),
         "leaderboard": scores.leaderboard(evaluation),
         "comparisons": comparisons.comparisons(evaluation, others),
-        "information": information(evaluation),
         "features": features.ranking(evaluation),
         "panel": features.panels(evaluation),
         "modality_shares": features.shares(evaluation),

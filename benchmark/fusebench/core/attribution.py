@@ -17,6 +17,11 @@ from fusebench.arrays import Floats, Ints
 from fusebench.core.preparation import column_chunks
 
 
+def among_classes(values: Floats) -> Floats:
+    """Less their mean over the first axis, if that has several scores: only differences count."""
+    return values - values.mean(axis=0) if len(values) > 1 else values
+
+
 @dataclass(frozen=True, eq=False)
 class Contributions:
     """Those of some of a modality's columns. They are computed a chunk at a time."""
@@ -30,9 +35,8 @@ class Contributions:
     """From a slice of those columns to their (width, rows, columns) contributions."""
 
     def values(self, columns: slice = slice(None)) -> Floats:
-        """(width, rows, columns). Among classes, only differences count."""
-        values = self.of_chunk(columns)
-        return values - values.mean(axis=0) if self.width > 1 else values
+        """(width, rows, columns)."""
+        return among_classes(self.of_chunk(columns))
 
     @cached_property
     def summary(self) -> Floats:
@@ -54,11 +58,23 @@ class LinearContributions(Contributions):
         sizes = np.zeros(len(self.index), np.float32)
         for columns in column_chunks(*self.z.shape):
             sizes[columns] = np.abs(self.z[:, columns]).mean(axis=0)
-        weights = self.weights
-        if self.width > 1:
-            weights = weights - weights.mean(axis=1, keepdims=True)
-        signed = weights * sizes[:, None]
+        signed = among_classes(self.weights.T).T * sizes[:, None]
         return np.column_stack([np.abs(signed).mean(axis=1), signed])
+
+
+@dataclass(frozen=True, eq=False)
+class SlopeContributions(Contributions):
+    slopes: Callable[[slice], Floats]
+
+    @cached_property
+    def summary(self) -> Floats:
+        """Without ever forming the products."""
+        summary = np.zeros((len(self.index), 1 + self.width), np.float32)
+        for columns in column_chunks(self.width * len(self.z), len(self.index)):
+            slopes, sizes = self.slopes(columns), np.abs(self.z[:, columns]) / len(self.z)
+            summary[columns, 1:] = np.einsum("nj,knj->jk", sizes, slopes)
+            summary[columns, 0] = np.einsum("nj,knj->j", sizes, np.abs(slopes)) / self.width
+        return summary
 
 
 def of_weights(z: Floats, weights: Floats) -> Contributions:
@@ -74,8 +90,9 @@ def of_weights(z: Floats, weights: Floats) -> Contributions:
 
 
 def of_slopes(z: Floats, width: int, slopes: Callable[[slice], Floats]) -> Contributions:
-    """For value times slope, where `slopes(columns)` is (width, rows, columns)."""
-    return Contributions(z, np.arange(z.shape[1]), width, lambda c: z[:, c] * slopes(c))
+    """For value times slope. `slopes(columns)` is (width, rows, columns), and `among_classes`."""
+    index = np.arange(z.shape[1])
+    return SlopeContributions(z, index, width, lambda c: z[:, c] * slopes(c), slopes)
 
 
 def of_values(z: Floats, index: Ints, values: Floats) -> Contributions:

@@ -14,7 +14,7 @@ from fusebench.core.attribution import Contributions
 from fusebench.core.confounds import ConfoundBasis
 from fusebench.core.learner import DistanceLearner, Learner, LinearLearner
 from fusebench.core.pooling import Calibration
-from fusebench.core.readers import Columns, Distances, Projection, Reader
+from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace
 from fusebench.core.response import widened
 from fusebench.core.tuning import Search, Validation, tune
 from fusebench.core.view import Reads, SplitData, View
@@ -59,7 +59,8 @@ class Member:
         if not isinstance(reader, Distances):
             raise NotImplementedError("a learner that reads components must be a LinearLearner")
         assert isinstance(model, DistanceLearner)
-        pull = (2 / reader.unit * model.slopes(reader(z, rows))).astype(np.float32)
+        slopes = attribution.among_classes(model.slopes(reader(z, rows)))
+        pull = (2 / reader.unit * slopes).astype(np.float32)
         total, anchors = pull.sum(axis=2, keepdims=True), reader.anchor_rows(rows)
         return attribution.of_slopes(z, len(pull), lambda c: total * z[:, c] - pull @ anchors[:, c])
 
@@ -116,8 +117,8 @@ def fit_member(
     model = learner.having(**best.params)
     train, _, reader = whole.read(model.reads, model.top)
     model.learn(train, response)
-    if isinstance(model, LinearLearner):  # as weights on real features it needs no training rows
-        assert not isinstance(reader, Distances)
+    if isinstance(model, LinearLearner) and isinstance(reader, Projection | RowSpace):
+        # As weights on the real features, it needs no training rows.
         reader = Projection(reader.back(model.weights_, whole.prepared.values))
         model = model.having(weights_=np.eye(len(seen)))
     assert best.calibration is not None

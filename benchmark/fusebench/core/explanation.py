@@ -150,6 +150,7 @@ def _through_blocks(
 
 def _through_map(z: Floats, slopes: Floats, weights: Floats) -> Contributions:
     """`slopes` are (width, rows, block columns), for the block `z @ weights`."""
+    slopes = attribution.among_classes(slopes)
     return attribution.of_slopes(z, len(slopes), lambda columns: slopes @ weights[columns].T)
 
 

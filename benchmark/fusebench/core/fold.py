@@ -41,7 +41,8 @@ class LabelledWork:
     views: dict[tuple[str, int | None], View] = field(default_factory=dict)
     members: dict[tuple[str, str], MemberFit] = field(default_factory=dict)
     """The bank: base models by modality and learner."""
-    guides: dict[tuple[str, str], MemberFit] = field(default_factory=dict)
+    guidance: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    """For each modality, what `guides` makes of its linear models."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,12 +156,10 @@ class Fold:
 
     def guide(self, modality: str, name: str, learner: Learner) -> MemberFit:
         """A base model that need not be in the bank. Where it is, it is fitted only once."""
-        if (modality, name) not in self.work.guides:
-            own = self.learners[modality].get(name)
-            same = type(own) is type(learner) and vars(own) == vars(learner)
-            fit = self.member(modality, name) if same else self._fit(modality, name, learner)
-            self.work.guides[modality, name] = fit
-        return self.work.guides[modality, name]
+        own = self.learners[modality].get(name)
+        if type(own) is type(learner) and vars(own) == vars(learner):
+            return self.member(modality, name)
+        return self._fit(modality, name, learner)
 
     def _fit(self, modality: str, name: str, learner: Learner) -> MemberFit:
         alone = self.only([modality])

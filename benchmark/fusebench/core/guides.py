@@ -16,10 +16,10 @@ import numpy as np
 from fusebench.arrays import Floats, Labels, Texts
 from fusebench.core.fold import Fold
 from fusebench.core.inputs import Inputs
-from fusebench.core.learner import Learner
+from fusebench.core.learner import Learner, LinearLearner
 from fusebench.core.pooling import Pool
 from fusebench.core.preparation import Scaler
-from fusebench.core.readers import Columns, Distances, Linear, Projection
+from fusebench.core.readers import Columns, Distances, Linear
 from fusebench.core.view import SplitData
 
 GUIDES = ("ridge", "sparse_ridge", "adaptive_ridge")
@@ -48,7 +48,9 @@ class Guided:
 
     def back(self, weights: Floats, rows: Floats) -> Floats:
         own = np.pad(weights[: self.kept], ((0, self.columns - self.kept), (0, 0)))
-        return self.base.back(own, rows) + self.weights @ weights[self.kept :].astype(np.float32)
+        found = self.weights @ weights[self.kept :].astype(np.float32)
+        found += self.base.back(own, rows)
+        return found
 
     def names(self, scaler: Scaler) -> Texts:
         return self.base.names(scaler)
@@ -78,17 +80,7 @@ def guide_weights(inputs: Inputs, y: Labels) -> Floats:
 
 def guided(fold: Fold, modality: str, number: int | None, data: SplitData) -> SplitData:
     """`data`, the modality on inner split `number`, with the guides' scores as its last columns."""
-    outcome, view = fold.outcome, fold.view(modality, number)
-    scores, weights = [], []
-    for name, learner in _learners().items():
-        fit = fold.guide(modality, name, learner)
-        member = fit.member
-        scores.append(outcome.scores(fit.oof) - outcome.scores(member.prior))
-        own = np.zeros((view.prepared.values.shape[1], outcome.width), np.float32)
-        if isinstance(member.reader, Projection):
-            own[:, member.seen] = member.calibration.slope * member.reader.weights
-        weights.append(outcome.centred(own))
-    oof = np.hstack(scores).astype(np.float32)
+    view, (oof, weights) = fold.view(modality, number), _guides(fold, modality)
     assert not isinstance(data.reader, Distances)
     columns = kept = data.train.shape[1]
     if not isinstance(data.reader, Columns):
@@ -96,5 +88,23 @@ def guided(fold: Fold, modality: str, number: int | None, data: SplitData) -> Sp
     return SplitData(
         np.hstack([data.train[:, :kept], oof[view.train]]),
         np.hstack([data.held[:, :kept], oof[view.held]]),
-        Guided(data.reader, columns, kept, np.hstack(weights)),  # type: ignore[arg-type]
+        Guided(data.reader, columns, kept, weights),  # type: ignore[arg-type]
     )
+
+
+def _guides(fold: Fold, modality: str) -> tuple[Floats, Floats]:
+    """Their out-of-fold scores of the training rows, and their weights on the prepared columns."""
+    if modality not in fold.work.guidance:
+        outcome, rows = fold.outcome, fold.prepared(modality).values
+        scores, weights = [], []
+        for name, learner in _learners().items():
+            fit = fold.guide(modality, name, learner)
+            member = fit.member
+            scores.append(outcome.scores(fit.oof) - outcome.scores(member.prior))
+            own = np.zeros((rows.shape[1], outcome.width), np.float32)
+            if isinstance(member.model, LinearLearner) and isinstance(member.reader, Linear):
+                slopes = member.reader.back(member.model.weights_, rows)
+                own[:, member.seen] = member.calibration.slope * slopes
+            weights.append(outcome.centred(own))
+        fold.work.guidance[modality] = np.hstack(scores).astype(np.float32), np.hstack(weights)
+    return fold.work.guidance[modality]

@@ -61,6 +61,9 @@ class LinearLearner(Learner):
     def scores(self, X: Floats) -> Floats:
         return X @ self.weights_ + self.offsets_
 
+    def contributions(self, X: Floats) -> Floats:
+        return X * self.weights_.T[:, None]
+
 
 class DistanceLearner(Learner):
     """Reads squared distances, whose mean is 1, to the training rows `anchors(len(y), top)`."""

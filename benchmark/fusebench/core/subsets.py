@@ -1,15 +1,14 @@
 """The fewest modalities that predict about as well as all of them, judged on inner splits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 
 import numpy as np
 
 from fusebench.arrays import Ints
 from fusebench.core.fold import Fold
-from fusebench.core.integrator import Integrator
 from fusebench.core.splits import patterns
-from fusebench.core.training import Training, fit_integrator
+from fusebench.core.training import Training
 
 ALL_SUBSETS = 4
 """With up to this many modalities, every subset is tried."""
@@ -18,13 +17,13 @@ GREEDY = 8
 in the order of their own scores, so that the fits grow no faster than the modalities."""
 
 
-def smallest_subset(integrator: Integrator, fold: Fold, margin: float) -> Training:
+def smallest_subset(fit: Callable[[Fold], Training], fold: Fold, margin: float) -> Training:
     """The best of the smallest sets whose inner score is within `margin` of the whole set's."""
     outcome, everything = fold.outcome, fold.modalities
     scorer = outcome.scorer.independent(fold.y, outcome.width, _common_patterns(fold))
 
     def attempt(names: Iterable[str]) -> tuple[float, Training]:
-        model, oof = training = fit_integrator(integrator, fold.only(sorted(names)))
+        model, oof = training = fit(fold.only(sorted(names)))
         # A sample left with no modality gets the prior: that is the price of dropping an assay.
         return scorer.score(np.where(np.isnan(oof), model.prior, oof)[None]).value, training
 

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.linalg import eigh, orth
 
-from fusebench.arrays import Floats, Ints
+from fusebench.arrays import Floats, Ints, largest
 from fusebench.core.preparation import Preparation, column_chunks, regression
 from fusebench.core.readers import Columns, Distances, Projection, Reader, RowSpace, squared_norms
 from fusebench.core.response import Response
@@ -131,30 +131,28 @@ class View:
 
     def _features(self, most: int | None) -> SplitData:
         width = self.prepared.values.shape[1]
-        index = np.arange(width) if most is None or most >= width else np.sort(self._ranking[:most])
+        index: Ints = np.arange(width)
+        if most is not None and most < width:
+            index = np.sort(largest(self._explained, most))
         values = self._residuals(self.prepared.values[:, index])
         return SplitData(values[self.train], values[self.held], Columns(index, width))
 
     @cached_property
-    def _ranking(self) -> Ints:
-        """Features by falling F statistic: the share of their variance that the labels explain."""
-        values, covariates, response = (
-            self.prepared.values,
-            self._covariates[self.train],
-            self.response,
-        )
+    def _explained(self) -> Floats:
+        """The share of each feature's variance that the labels explain. It ranks as F does."""
+        values, response = self.prepared.values, self.response
         if not response.outcome.can_learn(response.y):
-            return np.arange(values.shape[1])
+            return np.zeros(values.shape[1])
         contrasts = response.outcome.contrasts(response.y, response.targets).T
         # One product gives each feature's sums against the labels, and against the covariates.
-        basis = orth(covariates, rcond=1e-5).T
+        basis = orth(self._covariates[self.train], rcond=1e-5).T
         weights = np.zeros((len(contrasts) + len(basis), len(values)), np.float32)
         weights[:, self.train] = np.vstack([contrasts - contrasts @ basis.T @ basis, basis])
         between, explained = np.split(np.square(weights @ values), [len(contrasts)])
         chunks = column_chunks(len(self.held), values.shape[1])
         aside = np.concatenate([squared_norms(values[self.held, columns].T) for columns in chunks])
         total = self.prepared.squares - aside - explained.sum(axis=0)
-        return np.argsort(-between.sum(axis=0) / (np.maximum(total, 0) + 1e-2), kind="stable")
+        return between.sum(axis=0) / (np.maximum(total, 0) + 1e-2)
 
 
 def _spectrum(products: Floats) -> tuple[Floats, Floats]:

@@ -32,10 +32,11 @@ def model_folder(method: str) -> str:
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """As CSV, with an apostrophe before any text that would be taken for a formula."""
-    text = table.select_dtypes(["object", "str", "category"]).astype("str")
-    guarded = {
-        name: cells.mask(cells.str.contains(FORMULA), "'" + cells) for name, cells in text.items()
-    }
+    guarded = {}
+    for name, cells in table.select_dtypes(["object", "str", "category"]).items():
+        guarded[name] = cells = cells.astype("str")
+        if (formulas := cells.str.contains(FORMULA)).any():
+            guarded[name] = cells.mask(formulas, "'" + cells)
     path.parent.mkdir(parents=True, exist_ok=True)
     table = table.assign(**guarded)
     if len(table) < 100_000:

@@ -11,6 +11,7 @@ from fusebench.model.profile import categories_of, training_profiles
 from fusebench.model.saved import Baseline, Model
 from fusebench.outcomes.classification import Thresholds
 from fusebench.outcomes.survival import BaselineHazard
+from fusebench.run.derived import Derived
 from fusebench.run.fingerprint import versions
 from fusebench.run.plan import Problem
 from fusebench.run.tasks import TaskResult
@@ -23,7 +24,8 @@ def final_model(
     problem: Problem,
     name: str,
     done: TaskResult,
-    baselines: Mapping[str, TaskResult] | None = None,
+    baselines: Mapping[str, TaskResult],
+    derived: Derived,
 ) -> Model:
     """`baselines` are the last fits of the methods to compare it with on another cohort."""
     target, readout = problem.target, done.readout
@@ -31,8 +33,7 @@ def final_model(
     samples = problem.samples[rows]
     integrator: FittedIntegrator = pickle.loads(done.fitted)
     rivals = {
-        method: Baseline(pickle.loads(own.fitted), own.readout)
-        for method, own in (baselines or {}).items()
+        method: Baseline(pickle.loads(own.fitted), own.readout) for method, own in baselines.items()
     }
     times: list[float] = []
     if isinstance(readout, BaselineHazard):
@@ -65,7 +66,10 @@ def final_model(
         target_recipe=target.recipe,
         versions=versions(),
     )
-    profiles = training_profiles(integrator, samples, problem.y[rows])
+    profiles = derived.once(
+        f"profiles of {name!r} for {target.name!r}",
+        lambda: training_profiles(integrator, samples, problem.y[rows]),
+    )
     return Model(card, integrator, readout, profiles, rivals)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from os.path import expanduser
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,12 +25,13 @@ from fusebench.pipeline.destination import Destination
 from fusebench.pipeline.options import Resources
 from fusebench.reading import load_cohort
 from fusebench.report.result_files import write_results
+from fusebench.run.derived import Derived
 from fusebench.run.executors import Here, Parcel
 from fusebench.run.fingerprint import data_files, digest
 from fusebench.run.methods import resolve
 from fusebench.run.placement import with_devices
 from fusebench.run.plan import make_plan
-from fusebench.run.schedule import PATIENCE, Schedule, TaskResults
+from fusebench.run.schedule import PATIENCE, Schedule
 from fusebench.study.bundled import bundled
 from fusebench.study.identity import Identity
 from fusebench.study.schema import Study
@@ -79,7 +81,7 @@ class Execution:
             inputs = [*input_files(study), *data_files(self.plan)]
             self.destination = Destination.claim(options.out, self.identity, inputs, taken)
         self._held = ExitStack()
-        self._fitting: Future[TaskResults] | None = None
+        self._fitting: Future[None] | None = None
 
     def _identity(self) -> Identity:
         study, problems = self.study, self.plan.problems
@@ -104,9 +106,9 @@ class Execution:
         if not (workers and is_shared and self.schedule.waiting):
             return
 
-        def fit() -> TaskResults:
+        def fit() -> None:
             with workers.serving(self.plan, self._parcel, self._scratch, self._processes) as all_:
-                return self.schedule.run(all_)
+                self.schedule.run(all_)
 
         self._fitting = self.resources.fitting.submit(fit)
 
@@ -145,32 +147,39 @@ class Execution:
         return Finished(results, self.identity, integrators, tables, folder, links, fault)
 
     def _conclude(self, session: Session | None) -> list[Result]:
-        terminal, store = self.resources.terminal, self.resources.store
+        terminal = self.resources.terminal
         with terminal.progress(self.schedule):
-            evaluations = gather(self.plan, self._fitted())
-        results = analyse(self.study, evaluations)
+            self._fit()
+        evaluations = gather(self.schedule)
+        derived = Derived.of(self.study, self.schedule)
+        results = derived.once("results", lambda: analyse(self.study, evaluations))
         if self._keeps:
             with terminal.status("Writing the results"):
                 folder = self._scratch / "results"
-                fits = self.schedule.digest()
+                if session:
+                    digests = [self.schedule.keys.data(number) for number in range(len(results))]
+                    session.log_methods(self.plan, results, self.data.notes, digests)
                 results = write_results(
-                    folder, self.study, self.data, evaluations, results, store, fits
+                    folder, self.study, self.data, evaluations, results, derived
                 )
                 if self.destination:
                     self.destination.publish(folder)
                 if session:
-                    digests = [self.schedule.keys.data(number) for number in range(len(results))]
-                    session.log(self.plan, results, folder, self.data.notes, digests)
+                    session.log_rest(results, folder)
         for result in results:
             terminal.result(result)
         return results
 
-    def _fitted(self) -> TaskResults:
+    def _fit(self) -> None:
+        """Here, or by waiting for the workers."""
         if self._fitting is None:
-            return self.schedule.run([Here(self.plan)])
+            self.schedule.run([Here(self.plan)])
+            return
+        if self._keeps:
+            import_module("fusebench.report.page")  # now, while there is nothing else to do
         while not self._fitting.done():  # a wait without end could miss a signal
             wait([self._fitting], PATIENCE)
-        return self._fitting.result()
+        self._fitting.result()
 
     def _tell_of_longer_name(self, folder: Path | None, experiment: str | None) -> None:
         name = self.study.name

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 from fusebench.data.files import file_name
 from fusebench.reading import DataSummary
 from fusebench.report.faults import Faults, noting
-from fusebench.run.fingerprint import digest, engine, versions
-from fusebench.study.file import study_yaml
+from fusebench.run.fingerprint import digest
 
 if TYPE_CHECKING:
     from fusebench.analysis.evaluation import Evaluation
     from fusebench.analysis.result import Result
-    from fusebench.run.store import Store
+    from fusebench.run.derived import Derived
     from fusebench.study.schema import Study
 
 OVERVIEW = "overview.html"
@@ -32,19 +31,13 @@ def write_reports(
     data: DataSummary,
     evaluations: list[Evaluation],
     results: list[Result],
-    store: Store | None,
-    fits: str,
+    derived: Derived,
 ) -> list[Faults]:
-    """Returns each target's faults. `fits` is the digest of all that was fitted: with it, a rerun
-    draws nothing."""
+    """Returns each target's faults."""
     account = [table.to_csv() for table in data.tables().values()], data.notes
-    shown = [(own.summary, own.leaderboard.to_csv(), own.splits.to_csv()) for own in results]
-    unfitted = [digest(*own.problem.subgroups.values(), own.problem.recipes) for own in evaluations]
-    key = digest(
-        engine(), versions(), fits, unfitted, study_yaml(study), account, shown, has_umap()
-    )
+    entry = f"reports {digest(account, has_umap())}"
     faults: list[Faults] = [{} for _ in results]
-    files: dict[str, str] | None = store.get(key) if store else None
+    files: dict[str, str] | None = derived.get(entry)
     if files is None:
         from fusebench.report import page  # only when there is something to draw
 
@@ -54,8 +47,8 @@ def write_reports(
                 drawn = page.report(study, data, evaluation, result, results)
                 target = file_name(result.summary["target"])
                 files |= {f"{target}/{name}": text for name, text in drawn.items()}
-        if store and not any(faults):
-            store.put(key, files)
+        if not any(faults):
+            derived.put(entry, files)
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")

@@ -15,8 +15,8 @@ from fusebench.model.pyfunc import write_flavour
 from fusebench.reading import DataSummary
 from fusebench.report.faults import Faults, noting
 from fusebench.report.reports import write_reports
+from fusebench.run.derived import Derived
 from fusebench.run.fingerprint import versions
-from fusebench.run.store import Store
 from fusebench.study.file import study_yaml
 from fusebench.study.schema import Study
 
@@ -43,21 +43,23 @@ def write_results(
     data: DataSummary,
     evaluations: list[Evaluation],
     results: list[Result],
-    store: Store | None,
-    fits: str,
+    derived: Derived,
 ) -> list[Result]:
-    """Write a folder for each target. `fits` is the digest of all that was fitted.
+    """Write a folder for each target.
 
     Returns the results anew, with any output that failed among their `summary["failures"]`.
     """
-    of_reports = write_reports(folder, study, data, evaluations, results, store, fits)
+    targets = [folder / file_name(own.problem.target.name) for own in evaluations]
+    with ThreadPoolExecutor(1) as aside:  # for a wide study, each side takes seconds
+        tables = aside.map(_write_tables, targets, results)
+        of_outputs = write_reports(folder, study, data, evaluations, results, derived)
+        for target, evaluation, faults in zip(targets, evaluations, of_outputs, strict=True):
+            faults.update(_write_models(target, study, evaluation, derived))
+    list(tables)
     written = []
-    for evaluation, result, faults in zip(evaluations, results, of_reports, strict=True):
-        target = folder / file_name(evaluation.problem.target.name)
-        with ThreadPoolExecutor(1) as aside:  # for a wide study, each takes seconds
-            tables = aside.submit(_write_tables, target, result)
-            faults = faults | _write_models(target, study, evaluation)
-        tables.result()
+    for target, evaluation, result, faults in zip(
+        targets, evaluations, results, of_outputs, strict=True
+    ):
         messages = {output: fault.message for output, fault in faults.items()}
         summary = result.summary | {"failures": result.summary["failures"] | messages}
         written.append(replace(result, summary=summary))
@@ -73,7 +75,7 @@ def _write_tables(folder: Path, result: Result) -> None:
         write_table(table, folder / "embeddings" / model_folder(method) / f"{file_name(space)}.csv")
 
 
-def _write_models(folder: Path, study: Study, evaluation: Evaluation) -> Faults:
+def _write_models(folder: Path, study: Study, evaluation: Evaluation, derived: Derived) -> Faults:
     """The primary integrator and its baselines go to `model/`, any other to `models/<name>/`."""
     faults: Faults = {}
     fits = dict(evaluation.models)
@@ -83,7 +85,7 @@ def _write_models(folder: Path, study: Study, evaluation: Evaluation) -> Faults:
         if name != evaluation.primary:
             place, own = folder / "models" / model_folder(name), {}
         with noting(faults, f"saving {name}"):
-            model = final_model(study, evaluation.problem, name, fitted, own)
+            model = final_model(study, evaluation.problem, name, fitted, own, derived)
             model.save(place)
             write_flavour(model, place)
     return faults

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fusebench.data.samples import Samples
 from fusebench.run.fingerprint import NOT_FITTING, digest, engine, of_method, of_modality
 from fusebench.run.plan import Arm, Plan, Problem
 from fusebench.run.tasks import Place, Task
@@ -27,13 +28,17 @@ class Keys:
         }
         # Rows without any label are read only for some integrators, and must not rekey the others.
         self._labelled = np.any([problem.target.known for problem in plan.problems], axis=0)
-        self._cohort = plan.problems[0].cohort
         labelled = self._cohort[self._labelled]
         self.modalities = {name: of_modality(own) for name, own in labelled.modalities.items()}
         """The digest of each one's values."""
         self._samples = digest(labelled.ids, labelled.confounds and of_modality(labelled.confounds))
         self._problems = [self._of_problem(problem) for problem in plan.problems]
         self._places: dict[Place, str] = {}
+
+    @property
+    def _cohort(self) -> Samples:
+        """Not kept here, since the plan lets go of its copy once the workers have mapped one."""
+        return self.plan.problems[0].cohort
 
     def data(self, problem: int) -> str:
         """The digest of one target's samples, features and labels."""

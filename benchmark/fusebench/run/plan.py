@@ -158,12 +158,12 @@ def _arms(study: Study, cohort: Cohort, methods: Methods) -> list[Arm]:
         arms += [Arm(single(name), "baseline", primary, (name,)) for name in modalities]
     if study.reference:
         arms.append(Arm(REFERENCE, "baseline", primary, tuple(sorted(study.reference))))
-    if study.ablations and len(modalities) > 1:
-        arms.append(Arm(SUBSET, "subset", primary, modalities))
     if study.ablations and len(modalities) > 2:  # of two, each one's ablation is a baseline
         for name in modalities:
             rest = tuple(other for other in modalities if other != name)
             arms.append(Arm(f"without:{name}", "ablation", primary, rest))
+    if study.ablations and len(modalities) > 1:  # after those, whose fits it can use
+        arms.append(Arm(SUBSET, "subset", primary, modalities))
     if cohort.samples.confounds is not None:
         arms.append(Arm(CONFOUNDS_ONLY, "baseline", DEFAULT_PRIMARY, (CONFOUNDS,)))
     features = sum(len(modality.features) for modality in cohort.samples.modalities.values())

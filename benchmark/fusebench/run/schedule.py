@@ -15,9 +15,8 @@ from fusebench.run.fingerprint import digest
 from fusebench.run.keys import Keys
 from fusebench.run.plan import Plan
 from fusebench.run.store import Store
+from fusebench.run.tally import Tally
 from fusebench.run.tasks import Failure, Place, Task, TaskResult, list_tasks
-
-TaskResults = dict[Task, TaskResult | Failure]
 
 PATIENCE = 0.2
 """Seconds between looks for new workers, and for the order to stop."""
@@ -28,7 +27,9 @@ class Schedule:
     def __init__(self, plan: Plan, store: Store | None) -> None:
         self.plan, self.store = plan, store
         self.needs = list_tasks(plan)
-        self.results: TaskResults = {}
+        self.results: dict[Task, TaskResult | Failure] = {}
+        self.tallies: list[dict[str, Tally]] = [{} for _ in plan.problems]
+        """For each target, each integrator's attributions, which are taken out of `results`."""
         self.waiting: dict[Place, list[Task]] = defaultdict(list)
         self.finished = Counter[str]()
         """The number of tasks of each kind that have a result."""
@@ -52,11 +53,15 @@ class Schedule:
         return Keys(self.plan)
 
     def digest(self) -> str:
-        """Of all the tasks together, once they have run."""
-        return digest([self.keys(task, list(self._given(task))) for task in self.needs])
+        """Of all the tasks, once they have run. Their times tell apart two fits of one task."""
+        keys = [self.keys(task, list(self._given(task))) for task in self.needs]
+        ends = (self.results[task] for task in self.needs)
+        return digest(
+            keys, [end if isinstance(end, Failure) else (end.seconds, end.fault) for end in ends]
+        )
 
-    def run(self, executors: Iterable[Executor]) -> TaskResults:
-        """Every task's result, in the plan's order. `executors` may change while it runs."""
+    def run(self, executors: Iterable[Executor]) -> None:
+        """Until every task has a result. `executors` may change while it runs."""
         while self.waiting or self._running:
             if self.stop.is_set():
                 raise RunError("The run was stopped.")
@@ -68,7 +73,6 @@ class Schedule:
                 self.stop.wait(PATIENCE)
             for future in wait(self._running, PATIENCE, FIRST_COMPLETED).done:
                 self._collect(future)
-        return {task: self.results[task] for task in self.needs}
 
     def _employ(self, executor: Executor) -> None:
         while task := self._next(self._places.get(executor)):
@@ -107,9 +111,17 @@ class Schedule:
             result = Failure(LOST, repr(error))
         if self.store and isinstance(result, TaskResult) and not result.fault:
             self.store.put(self.keys(task, list(self._given(task))), result)
+        self._keep(task, result)
+        self._release_if_done(task.place)
+
+    def _keep(self, task: Task, result: TaskResult | Failure) -> None:
+        if isinstance(result, TaskResult) and result.attributions:
+            tallies = self.tallies[task.place.problem]
+            tally = tallies.setdefault(task.name, Tally(self.plan.modalities))
+            tally.add(task.place, result.attributions)
+            result = replace(result, attributions={})
         self.results[task] = result
         self.finished[task.kind] += 1
-        self._release_if_done(task.place)
 
     def _given(self, task: Task) -> dict[Task, bytes]:
         """The pickled base models for a task: those of its members that did not fail."""
@@ -121,8 +133,7 @@ class Schedule:
         stored = self.store.get(self.keys(task, members)) if self.store else None
         if stored is None:
             return False
-        self.results[task] = stored
-        self.finished[task.kind] += 1
+        self._keep(task, stored)
         self.reused += 1
         return True
 

@@ -37,6 +37,8 @@ def take_over_process() -> bool:
     if "numpy" in sys.modules or threading.active_count() > 1:
         return False
     os.environ.update(ONE_THREAD)
+    # Else the thread that feeds the workers waits 5 ms for its turn, each time that it wakes.
+    sys.setswitchinterval(0.0005)
     return sys.platform == "linux"
 
 

@@ -38,7 +38,8 @@ class Store:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
         try:
-            partial.write_bytes(_checksum(key, data) + data)
+            with partial.open("wb") as file:
+                file.writelines([_checksum(key, data), data])
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

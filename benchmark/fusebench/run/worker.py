@@ -20,7 +20,7 @@ from fusebench.core.panel import panel_features, standing_alone
 from fusebench.core.seeds import derive
 from fusebench.core.splits import Split
 from fusebench.core.subsets import smallest_subset
-from fusebench.core.training import fit_integrator
+from fusebench.core.training import Training, fit_integrator
 from fusebench.run.permutation import permuted_labels
 from fusebench.run.plan import Arm, Plan, Problem
 from fusebench.run.tasks import Failure, Place, Task, TaskResult
@@ -74,6 +74,8 @@ class OuterFold:
             chosen = np.random.default_rng(self.fold.seed).permutation(len(self.held))
             self.explained = NewRows(self.held.samples[chosen[:EXPLAINED_ROWS]])
         self._parts = {np.ones(len(self.held), bool).tobytes(): self.held}
+        self._primaries: dict[tuple[str, ...], Training] = {}
+        """The primary's fits by their modalities, which the search for a subset would repeat."""
 
     def _split(self, problem: Problem) -> tuple[Split, NewRows | None]:
         """This place's rows, and the unlabelled samples that it may learn from."""
@@ -124,13 +126,25 @@ class OuterFold:
             return fold.relabelled(y[self.split.train])
         return fold
 
+    def _training(self, task: Task, arm: Arm, fold: Fold) -> Training:
+        integrator = self.plan.integrator(arm)
+        if arm.role == "subset":
+            return smallest_subset(
+                lambda part: (
+                    self._primaries.get(part.modalities) or fit_integrator(integrator, part)
+                ),
+                fold,
+                self.plan.margin,
+            )
+        training = fit_integrator(integrator, fold)
+        if task.kind == "arm" and arm.integrator == self.plan.methods.primary:
+            self._primaries[fold.modalities] = training
+        return training
+
     def arm(self, task: Task, members: dict[Task, bytes]) -> TaskResult:
         arm = self.plan.arm(task.name)
         fold, started = self._fold_for(task, arm, members), process_time()
-        if arm.role == "subset":
-            model, oof = smallest_subset(self.plan.integrator(arm), fold, self.plan.margin)
-        else:
-            model, oof = fit_integrator(self.plan.integrator(arm), fold)
+        model, oof = self._training(task, arm, fold)
         able = np.asarray(self.held.samples.present(model.modalities).any(axis=1))
         predictions: Floats = np.zeros((0, fold.outcome.width))
         if able.any():

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
-from fusebench.arrays import Floats, Ints
+from fusebench.arrays import Floats, Ints, largest
 
 MOST_COLUMNS = 400
 """Where samples and features both exceed this, only so many leading components are kept."""
@@ -35,7 +34,7 @@ def components(values: Floats, most: int = MOST_COLUMNS) -> Floats:
     products = values @ values.T if wide else values.T @ values
     if not products.size:
         return np.zeros((len(values), 0))
-    squares, axes = eigh(products.astype(float), check_finite=False)
+    squares, axes = np.linalg.eigh(products.astype(float))
     kept = np.flatnonzero(squares > 1e-6 * squares[-1])[::-1][:most]
     return axes[:, kept] * np.sqrt(squares[kept]) if wide else values @ axes[:, kept]
 
@@ -86,7 +85,7 @@ def twins(
     spread_out = np.zeros((score.shape[1], len(own)), own.dtype)
     spread_out[:, rows] = score.T
     likeness = np.square(spread_out @ own).sum(axis=0)
-    leading = own[np.ix_(rows, np.argsort(-likeness, kind="stable")[:LEADING])]
+    leading = own[np.ix_(rows, largest(likeness, LEADING))]
     leading = (leading - leading.mean(axis=0)) / _lengths(leading)
     closest, sources = np.zeros(leading.shape[1]), np.zeros(leading.shape)
     for other in others:

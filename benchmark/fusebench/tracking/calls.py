@@ -17,7 +17,7 @@ from uuid import UUID
 from fusebench.errors import RunError
 
 if TYPE_CHECKING:
-    from fusebench.tracking.entries import Opening, TargetRuns
+    from fusebench.tracking.entries import MethodRuns, Opening, TargetRuns
     from fusebench.tracking.links import RunLink
     from fusebench.tracking.tracker import Tracker
 
@@ -50,13 +50,20 @@ def open_runs(opening: Opening) -> None:
 
 
 @_as_text()
-def log_runs(opening: Opening, targets: list[TargetRuns]) -> tuple[str, dict[str, RunLink]]:
-    """The experiment's name, and each target's parent run."""
+def log_methods(opening: Opening, targets: list[MethodRuns]) -> None:
     if opening.key not in _TRACKERS:  # the server was down, and may be back by now
         open_runs(opening)
     tracker = _TRACKERS[opening.key]
     tracker.show(sorted({own.metric for own in targets}))
-    return tracker.experiment_name, {own.target: tracker.log(own) for own in targets}
+    for own in targets:
+        tracker.log_unsaved_methods(own)
+
+
+@_as_text()
+def log_rest(opening: Opening, targets: list[TargetRuns]) -> tuple[str, dict[str, RunLink]]:
+    """The experiment's name, and each target's parent run."""
+    tracker = _TRACKERS[opening.key]
+    return tracker.experiment_name, {own.methods.target: tracker.log_rest(own) for own in targets}
 
 
 @_as_text()

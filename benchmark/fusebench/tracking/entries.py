@@ -53,18 +53,26 @@ class Opening:
 
 
 @dataclass(frozen=True)
-class TargetRuns:
+class MethodRuns:
+    """The child runs of one target."""
+
     target: str
     kind: str
     metric: str
-    folder: Path
-    """Its result files."""
     dataset: Dataset
-    parent: RunRecord
     children: dict[str, RunRecord]
     models: dict[str, RunRecord]
+    """Of the methods that are saved."""
     failed: frozenset[str]
     """The methods that failed."""
+
+
+@dataclass(frozen=True)
+class TargetRuns:
+    methods: MethodRuns
+    folder: Path
+    """Its result files."""
+    parent: RunRecord
     has_failed: bool
     """Whether a failure has left it without a verdict."""
 

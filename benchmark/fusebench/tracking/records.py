@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fusebench.tracking import markdown, params
-from fusebench.tracking.entries import Dataset, Point, RunRecord, TargetRuns, labelled, numbers
+from fusebench.tracking.entries import (
+    Dataset,
+    MethodRuns,
+    Point,
+    RunRecord,
+    TargetRuns,
+    labelled,
+    numbers,
+)
 
 if TYPE_CHECKING:
     from fusebench.analysis.result import Result
@@ -43,25 +51,26 @@ class TargetRecords:
         """Of methods, and of outputs such as the report."""
         return dict(self.result.summary["failures"])
 
-    def runs(self, folder: Path) -> TargetRuns:
+    def runs(self, methods: MethodRuns, folder: Path) -> TargetRuns:
         """`folder` holds the target's result files."""
+        has_failed = self.findings.verdict is None and bool(self.failures)
+        return TargetRuns(methods, folder, self._parent(), has_failed)
+
+    def method_runs(self) -> MethodRuns:
         findings, children = self.findings, dict(self._children())
         dataset = Dataset(
             labelled(findings.study, findings.simulated),
             self.shared["data_digest"],
             {"num_rows": findings.n_samples, "modalities": findings.modalities},
         )
-        return TargetRuns(
+        return MethodRuns(
             target=findings.target,
             kind=findings.kind,
             metric=findings.metric,
-            folder=folder,
             dataset=dataset,
-            parent=self._parent(),
             children=children,
             models={method: self._model(method, children[method]) for method in self.plan.saved},
             failed=frozenset(self.failures),
-            has_failed=findings.verdict is None and bool(self.failures),
         )
 
     def _parent(self) -> RunRecord:

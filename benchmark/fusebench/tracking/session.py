@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import TracebackType
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from fusebench.errors import RunError
 from fusebench.tracking import calls
-from fusebench.tracking.entries import Opening
+from fusebench.tracking.entries import MethodRuns, Opening
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from fusebench.study.identity import Identity
     from fusebench.study.schema import Study
     from fusebench.tracking.links import RunLink
+    from fusebench.tracking.records import TargetRecords
 
 T = TypeVar("T")
 
@@ -47,6 +49,8 @@ class Session:
         self._opening = Opening(
             identity, targets, study.simulated, study.upload_training_rows, int(1000 * started)
         )
+        self._aside = ThreadPoolExecutor(1)
+        self._targets: list[tuple[TargetRecords, MethodRuns]] = []
         self.fault: Exception | None = None
         self.experiment_name: str | None = None
         self.links: dict[str, RunLink] = {}
@@ -54,39 +58,46 @@ class Session:
 
     def __enter__(self) -> Self:
         # Importing MLflow takes a second or two, which the workers can use.
-        opening = partial(calls.open_runs, self._opening)
-        if self._host:
-            self._opened = self._host.call(opening)
-        else:
-            aside = ThreadPoolExecutor(1)
-            self._opened = aside.submit(opening)
-            aside.shutdown(wait=False)
+        self._send(partial(calls.open_runs, self._opening))
         return self
 
-    def log(
-        self,
-        plan: Plan,
-        results: Sequence[Result],
-        folder: Path,
-        notes: tuple[str, ...],
-        digests: Sequence[str],
+    def log_methods(
+        self, plan: Plan, results: Sequence[Result], notes: tuple[str, ...], digests: Sequence[str]
     ) -> None:
-        """`folder` holds each target's result files. `digests` are those of each target's data."""
-        from fusebench.data.files import file_name
+        """Start on the runs that need no result file. `digests` are those of each target's data."""
         from fusebench.tracking import params
         from fusebench.tracking.records import TargetRecords
 
         try:
-            targets = []
             for problem, result, digest in zip(plan.problems, results, digests, strict=True):
                 shared = params.shared(self._study, plan, problem, result.findings, digest)
                 records = TargetRecords(self._study, plan, result, shared, notes)
-                targets.append(records.runs(folder / file_name(problem.target.name)))
-            _wait_for(self._opened)
-            log = partial(calls.log_runs, self._opening, targets)
-            self.experiment_name, self.links = _call(log, self._host)
+                self._targets.append((records, records.method_runs()))
+            methods = [own for _, own in self._targets]
+            self._methods_logged = self._send(partial(calls.log_methods, self._opening, methods))
         except Exception as error:
             self.fault = error
+
+    def log_rest(self, results: Sequence[Result], folder: Path) -> None:
+        """`folder` holds each target's files, and `results` name any that could not be written."""
+        from fusebench.data.files import file_name
+
+        if self.fault:
+            return
+        try:
+            targets = [
+                replace(records, result=result).runs(methods, folder / file_name(methods.target))
+                for (records, methods), result in zip(self._targets, results, strict=True)
+            ]
+            _result_of(self._methods_logged)
+            logged = self._send(partial(calls.log_rest, self._opening, targets))
+            self.experiment_name, self.links = _result_of(logged)
+        except Exception as error:
+            self.fault = error
+
+    def _send(self, function: Callable[[], T]) -> Future[T]:
+        """The calls run in turn, beside this thread."""
+        return self._host.call(function) if self._host else self._aside.submit(function)
 
     def __exit__(
         self,
@@ -95,25 +106,19 @@ class Session:
         trace: TracebackType | None,
     ) -> None:
         status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
-        _wait_for(self._opened)
         with suppress(Exception):  # the next run closes what this one cannot
-            _call(partial(calls.close_runs, self._opening, status), self._host)
+            _result_of(self._send(partial(calls.close_runs, self._opening, status)))
+        self._aside.shutdown()
         if self.fault and not error:
             remedy = "Put that right and run the study again: it logs the stored fits."
             with plain_faults("The results could not be logged to", remedy):
                 raise self.fault
 
 
-def _call(function: Callable[[], T], host: Process | None) -> T:
-    if host is None:
-        return function()
-    _wait_for(answer := host.call(function))
-    return answer.result()
-
-
-def _wait_for(future: Future[Any]) -> None:
+def _result_of(future: Future[T]) -> T:
     while not future.done():
         wait([future], 0.2)  # a wait without end could miss a signal
+    return future.result()
 
 
 def log_leaderboard(
@@ -127,7 +132,8 @@ def log_leaderboard(
     """A run with the files of `folder`, linking each task's run. `description` is plain text."""
     remedy = "Put that right and run the studies again: it logs the stored fits."
     with plain_faults("The leaderboard could not be logged to", remedy):
-        return _call(partial(calls.leaderboard, folder, links, description, metrics, params), host)
+        log = partial(calls.leaderboard, folder, links, description, metrics, params)
+        return _result_of(host.call(log)) if host else log()
 
 
 def log_validation(

@@ -16,7 +16,7 @@ from fusebench.data.files import write_table
 from fusebench.tracking import links
 from fusebench.tracking.backend import OURS, Backend
 from fusebench.tracking.client import PARENT
-from fusebench.tracking.entries import Opening, RunRecord, TargetRuns, labelled
+from fusebench.tracking.entries import MethodRuns, Opening, RunRecord, TargetRuns, labelled
 from fusebench.tracking.models import SavedModel, model_folders
 
 if TYPE_CHECKING:
@@ -58,30 +58,29 @@ class Tracker:
         """Let the table of runs open with these headline scores as columns."""
         self.client.tag_experiment(self.experiment, {links.VIEW_TAG: links.view(metrics)})
 
-    def log(self, runs: TargetRuns) -> links.RunLink:
-        run, folder, dataset = self.parents[runs.target], runs.folder, runs.dataset
+    def log_unsaved_methods(self, methods: MethodRuns) -> None:
+        """The others wait for their models, to which their scores are linked."""
+        for method in methods.children:
+            if method not in methods.models:
+                self._log_child(methods, method)
+
+    def log_rest(self, runs: TargetRuns) -> links.RunLink:
+        methods, folder = runs.methods, runs.folder
+        run = self.parents[methods.target]
         # The flavour is written last, so a folder without it is a model that failed to save.
         folders = model_folders(folder)
         models = [SavedModel.at(path) for path in folders if (path / "MLmodel").is_file()]
         allowed = [model for model in models if self._may_upload(model, run)]
         self.client.upload_contents(run.run_id, folder, {*folders} - {m.folder for m in allowed})
-        logged = self._log_models(run, allowed, runs)
+        logged = self._log_models(run, allowed, methods)
 
         tags = {model.tag(): logged.get(model.method, model.method) for model in models}
         if withheld := [model.method for model in models if model not in allowed]:
             tags["models_not_uploaded"] = ", ".join(withheld)
         self.client.tag_run(run.run_id, runs.parent.all_tags() | tags)
-        self.client.write(run.run_id, runs.parent, dataset)
-
-        for number, (method, record) in enumerate(runs.children.items()):
-            # The methods ran interleaved, so each one's run lasts as long as its processor time.
-            start = run.start_time + len(self.parents) + number
-            end = start + int(1000 * record.scores.get("seconds", 0))
-            own_tags = record.all_tags() | {PARENT: run.run_id}
-            child = self._start(method, runs.target, start, own_tags).run_id
-            self.client.write(child, record, dataset, logged.get(method))
-            self._upload_tables(child, record)
-            self._end(child, "FAILED" if method in runs.failed else "FINISHED", end)
+        self.client.write(run.run_id, runs.parent, methods.dataset)
+        for method in methods.models:
+            self._log_child(methods, method, logged.get(method))
         self._end(run.run_id, "FAILED" if runs.has_failed else "FINISHED")
         return links.RunLink(run.experiment_id, run.run_id)
 
@@ -89,6 +88,17 @@ class Tracker:
         """End whatever is still open, as `KILLED` or `FAILED`."""
         for run in self.open[::-1]:
             self._end(run, status)
+
+    def _log_child(self, methods: MethodRuns, method: str, model: str | None = None) -> None:
+        parent, record = self.parents[methods.target], methods.children[method]
+        # The methods ran interleaved, so each one's run lasts as long as its processor time.
+        start = parent.start_time + len(self.parents) + list(methods.children).index(method)
+        end = start + int(1000 * record.scores.get("seconds", 0))
+        tags = record.all_tags() | {PARENT: parent.run_id}
+        child = self._start(method, methods.target, start, tags).run_id
+        self.client.write(child, record, methods.dataset, model)
+        self._upload_tables(child, record)
+        self._end(child, "FAILED" if method in methods.failed else "FINISHED", end)
 
     def _may_upload(self, model: SavedModel, run: RunInfo) -> bool:
         if not model.holds_training_rows or self.opening.upload_training_rows:
@@ -103,13 +113,13 @@ class Tracker:
         return False
 
     def _log_models(
-        self, run: RunInfo, models: list[SavedModel], runs: TargetRuns
+        self, run: RunInfo, models: list[SavedModel], methods: MethodRuns
     ) -> dict[str, str]:
         """The id of each method's logged model."""
         logged = {}
-        kind = MODEL_TYPES[runs.kind]
+        kind = MODEL_TYPES[methods.kind]
         for model in models:
-            record = runs.models[model.method]
+            record = methods.models[model.method]
             record = replace(record, tags=record.tags | self._place(model.target))
             name = f"{model.study}-{model.target}-{model.method}"
             model_id = self.client.log_model(run, name, model.folder, kind, record)

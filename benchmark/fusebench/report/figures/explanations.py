@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fusebench.analysis.features import TOP
 from fusebench.data.cohort import Target
 from fusebench.report.figures.rows import Row, RowChart
 from fusebench.report.templating import cell, rounded
+from fusebench.run.tally import TOP
 
 MOST_WEIGHTS = 20
 
