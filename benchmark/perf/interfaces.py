@@ -1,6 +1,7 @@
 """Seconds for each feature through its interfaces, on a small and a large simulated cohort."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -136,6 +137,7 @@ def main() -> None:
                     started = time.perf_counter()
                     work()
                     seconds.setdefault(label, {})[name] = f"{time.perf_counter() - started:.2f}"
+                    print(label, name, seconds[label][name], sep="; ", file=sys.stderr)
     print(markdown(pd.DataFrame(seconds).rename_axis("seconds").reset_index()))
 
 

@@ -21,7 +21,7 @@ from fusebench.errors import InputError, RunError
 from fusebench.run.executors import Executor, Parcel, forget, perform, settle_in
 from fusebench.run.plan import Plan, Problem
 from fusebench.run.processes import common_device
-from fusebench.run.tasks import Failure, Task, TaskResult
+from fusebench.run.tasks import Answers, Batch
 
 SECONDS_BETWEEN_LOOKS = 1.0
 """How often the scheduler is asked which workers it has."""
@@ -53,9 +53,9 @@ class Remote:
         self._pool = client.get_executor(workers=[worker], allow_other_workers=True, pure=False)
         self._run = run
 
-    def submit(self, task: Task, members: dict[Task, bytes]) -> Future[TaskResult | Failure]:
+    def submit(self, batch: Batch) -> Future[Answers]:
         with _plain_loss():
-            return self._pool.submit(partial(perform, self._run, task, members))
+            return self._pool.submit(partial(perform, self._run, batch))
 
 
 class Roster:

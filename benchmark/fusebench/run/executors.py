@@ -22,7 +22,7 @@ from fusebench.errors import RunError
 from fusebench.plugins.catalogue import find_plugins_like, plugin_folders
 from fusebench.run.fingerprint import of_plugins
 from fusebench.run.plan import Plan, Problem
-from fusebench.run.tasks import Failure, Task, TaskResult
+from fusebench.run.tasks import Answers, Batch
 from fusebench.run.worker import Worker
 
 _WORKERS: dict[str, Worker] = {}
@@ -32,7 +32,7 @@ _BUSY = threading.Lock()
 
 
 class Executor(Protocol):
-    def submit(self, task: Task, members: dict[Task, bytes]) -> Future[TaskResult | Failure]:
+    def submit(self, batch: Batch) -> Future[Answers]:
         """The future raises only if the worker was lost, or is unfit (`RunError`)."""
 
 
@@ -60,9 +60,9 @@ class Here:
     def __init__(self, plan: Plan) -> None:
         self.worker = Worker(plan)
 
-    def submit(self, task: Task, members: dict[Task, bytes]) -> Future[TaskResult | Failure]:
-        future: Future[TaskResult | Failure] = Future()
-        future.set_result(self.worker.perform(task, members))
+    def submit(self, batch: Batch) -> Future[Answers]:
+        future: Future[Answers] = Future()
+        future.set_result(self.worker.perform(batch))
         return future
 
 
@@ -93,14 +93,14 @@ def settle_in(parcel: Parcel, problems: list[Problem]) -> None:
         _WORKERS[parcel.run] = Worker(plan)
 
 
-def perform(run: str, task: Task, members: dict[Task, bytes]) -> TaskResult | Failure:
+def perform(run: str, batch: Batch) -> Answers:
     if run not in _WORKERS:  # its results would be stored under another code's key
         raise RunError(
             "A worker has loaded other code than this process: a plugin was edited after one of "
             "them imported it. Restart Python and the cluster's workers, if any, and run again."
         )
     with _BUSY:
-        return _WORKERS[run].perform(task, members)
+        return _WORKERS[run].perform(batch)
 
 
 def forget(run: str) -> None:

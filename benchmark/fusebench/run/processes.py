@@ -20,7 +20,7 @@ from fusebench.run.executors import Executor, Parcel, forget, perform, settle_in
 from fusebench.run.plan import Plan
 from fusebench.run.process import Process
 from fusebench.run.startup import ONE_THREAD
-from fusebench.run.tasks import Failure, Task, TaskResult
+from fusebench.run.tasks import Answers, Batch
 
 
 class Serving:
@@ -29,10 +29,10 @@ class Serving:
     def __init__(self, process: Process, parcel: Parcel, data: Path) -> None:
         self._process, self._run = process, parcel.run
         self._settle_in = partial(_settle_in, parcel, data)
-        self._last: Future[TaskResult | Failure] | None = None
+        self._last: Future[Answers] | None = None
 
-    def submit(self, task: Task, members: dict[Task, bytes]) -> Future[TaskResult | Failure]:
-        call: Callable[[], TaskResult | Failure] = partial(perform, self._run, task, members)
+    def submit(self, batch: Batch) -> Future[Answers]:
+        call: Callable[[], Answers] = partial(perform, self._run, batch)
         if self._last is None or self._last.exception():  # the process may be a new one
             call = partial(self._settle_in, then=call)
         self._last = self._process.call(call)
@@ -45,9 +45,7 @@ class Serving:
                 self._process.call(partial(forget, self._run))
 
 
-def _settle_in(
-    parcel: Parcel, data: Path, then: Callable[[], TaskResult | Failure]
-) -> TaskResult | Failure:
+def _settle_in(parcel: Parcel, data: Path, then: Callable[[], Answers]) -> Answers:
     settle_in(parcel, joblib.load(data, mmap_mode="r"))
     gc.freeze()
     return then()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import cached_property
+from math import inf
 from threading import Event
 
 from fusebench.errors import RunError
@@ -16,10 +17,13 @@ from fusebench.run.keys import Keys
 from fusebench.run.plan import Plan
 from fusebench.run.store import Store
 from fusebench.run.tally import Tally
-from fusebench.run.tasks import Failure, Place, Task, TaskResult, list_tasks
+from fusebench.run.tasks import Answers, Batch, Failure, Place, Task, TaskResult, list_tasks
 
 PATIENCE = 0.2
 """Seconds between looks for new workers, and for the order to stop."""
+BATCH_SECONDS = 0.2
+"""Tasks that proved quick on another fold go to a worker together, up to this much work. A trip to
+a cluster's worker can take longer than such a task."""
 LOST = "its worker died, twice. If memory ran out, run again with fewer --jobs or more memory"
 
 
@@ -36,7 +40,8 @@ class Schedule:
         self.reused = 0
         self.stop = Event()
         """Set it to end `run` from another thread."""
-        self._running: dict[Future[TaskResult | Failure], tuple[Executor, Task]] = {}
+        self._running: dict[Future[Answers], tuple[Executor, list[Task]]] = {}
+        self._seconds: dict[tuple[int, str, str], float] = {}
         self._places: dict[Executor, Place] = {}
         self._losses = Counter[Task]()
         self._members: dict[Place, list[Task]] = defaultdict(list)
@@ -75,44 +80,55 @@ class Schedule:
                 self._collect(future)
 
     def _employ(self, executor: Executor) -> None:
-        while task := self._next(self._places.get(executor)):
+        batch: Batch = {}
+        room = BATCH_SECONDS
+        for task in self._ready(self._places.get(executor)):
+            room -= self._expected_seconds(task)
+            if batch and (room < 0 or task.place != self._places[executor]):
+                break
+            self.waiting[task.place].remove(task)
+            if not self.waiting[task.place]:
+                del self.waiting[task.place]
             given = self._given(task)
             # Without a base model that fails every time, the task has another key than at first.
             if len(given) < len(self.needs[task]) and self._reuse(task, list(given)):
-                self._release_if_done(task.place)
+                if not batch:
+                    self._release_if_done(task.place)
                 continue
-            self._places[executor] = task.place
-            self._running[executor.submit(task, given)] = executor, task
-            return
+            batch[task], self._places[executor] = given, task.place
+        if batch:
+            self._running[executor.submit(batch)] = executor, list(batch)
 
-    def _next(self, own: Place | None) -> Task | None:
-        """A task of the executor's own fold, else of one that no executor holds, else of any."""
+    def _ready(self, own: Place | None) -> Iterator[Task]:
+        """Those of the executor's own fold, then of folds that no executor holds, then of any."""
         taken = set(self._places.values())
         for place in sorted(self.waiting, key=lambda place: (place != own, place in taken)):
-            for task in self.waiting[place]:
+            for task in list(self.waiting[place]):
                 if all(member in self.results for member in self.needs[task]):
-                    self.waiting[place].remove(task)
-                    if not self.waiting[place]:
-                        del self.waiting[place]
-                    return task
-        return None
+                    yield task
 
-    def _collect(self, future: Future[TaskResult | Failure]) -> None:
-        _, task = self._running.pop(future)
+    def _expected_seconds(self, task: Task) -> float:
+        """Infinite for the first of its sort, and for one that was lost: those go alone."""
+        return inf if self._losses[task] else self._seconds.get(_sort_of(task), inf)
+
+    def _collect(self, future: Future[Answers]) -> None:
+        _, tasks = self._running.pop(future)
         try:
-            result = future.result()
+            answers = dict(zip(tasks, future.result(), strict=True))
         except RunError:
             raise
         except Exception as error:
-            self._losses[task] += 1
-            if self._losses[task] < 2:
-                self.waiting[task.place].insert(0, task)
-                return
-            result = Failure(LOST, repr(error))
-        if self.store and isinstance(result, TaskResult) and not result.fault:
-            self.store.put(self.keys(task, list(self._given(task))), result)
-        self._keep(task, result)
-        self._release_if_done(task.place)
+            self._losses.update(tasks)
+            answers = {task: Failure(LOST, repr(error)) for task in tasks if self._losses[task] > 1}
+            if not answers:
+                self.waiting[tasks[0].place][:0] = tasks
+        for task, answer in answers.items():
+            if isinstance(answer, TaskResult):
+                self._seconds[_sort_of(task)] = answer.seconds
+                if self.store and not answer.fault:
+                    self.store.put(self.keys(task, list(self._given(task))), answer)
+            self._keep(task, answer)
+        self._release_if_done(tasks[0].place)
 
     def _keep(self, task: Task, result: TaskResult | Failure) -> None:
         if isinstance(result, TaskResult) and result.attributions:
@@ -139,8 +155,14 @@ class Schedule:
 
     def _release_if_done(self, place: Place) -> None:
         """Let go of the base models of a fold that no task needs any more."""
-        if place in self.waiting or any(task.place == place for _, task in self._running.values()):
+        running = (tasks[0].place for _, tasks in self._running.values())
+        if place in self.waiting or place in running:
             return
         for task in self._members[place]:
             if isinstance(result := self.results[task], TaskResult):
                 self.results[task] = replace(result, fitted=b"")
+
+
+def _sort_of(task: Task) -> tuple[int, str, str]:
+    """Tasks of one sort differ only in their fold, or their permutation."""
+    return task.place.problem, task.kind, task.method

@@ -69,6 +69,12 @@ class TaskResult:
     """In explaining it. The predictions stand, but the result is not stored."""
 
 
+Batch = dict[Task, dict[Task, bytes]]
+"""Tasks for a worker to do in turn, each with the pickled base models that it may use."""
+Answers = list[TaskResult | Failure]
+"""One for each task of a batch."""
+
+
 def list_tasks(plan: Plan) -> dict[Task, list[Task]]:
     """Every task, fold by fold, with the members that must be there before it."""
     tasks: dict[Task, list[Task]] = {}

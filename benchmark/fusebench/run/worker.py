@@ -23,7 +23,7 @@ from fusebench.core.subsets import smallest_subset
 from fusebench.core.training import Training, fit_integrator
 from fusebench.run.permutation import permuted_labels
 from fusebench.run.plan import Arm, Plan, Problem
-from fusebench.run.tasks import Failure, Place, Task, TaskResult
+from fusebench.run.tasks import Answers, Batch, Failure, Place, Task, TaskResult
 
 EXPLAINED_ROWS = 200
 """The most held-out rows of a fold on which attributions are taken."""
@@ -34,8 +34,10 @@ class Worker:
         self.plan = plan
         self.current: OuterFold | None = None
 
-    def perform(self, task: Task, members: dict[Task, bytes]) -> TaskResult | Failure:
-        """`members` are the pickled base models that the task may use."""
+    def perform(self, batch: Batch) -> Answers:
+        return [self._answer(task, members) for task, members in batch.items()]
+
+    def _answer(self, task: Task, members: dict[Task, bytes]) -> TaskResult | Failure:
         try:
             if self.current is None or self.current.place != task.place:
                 self.current = None
