@@ -5,7 +5,9 @@ import torch
 from captum.attr import IntegratedGradients
 
 from fusebench import Batch
+from fusebench.arrays import largest
 from fusebench.core import attribution
+from fusebench.core.attribution import among_classes, of_slopes, of_values
 from fusebench.core.explanation import explain
 from fusebench.core.fold import Fold
 from fusebench.core.neural import PATH_STEPS
@@ -113,3 +115,18 @@ def test_integrated_gradients_equal_captum_s_and_are_complete():
     assert explain(model, test)["b"] == pytest.approx(
         attribution.of_values(z[1].numpy(), np.arange(z[1].shape[1]), theirs).summary, abs=1e-4
     )
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_summary_of_slopes_equals_that_of_the_contributions_themselves(width):
+    rng = np.random.default_rng(0)
+    z, slopes = rng.normal(size=(20, 50)), among_classes(rng.normal(size=(width, 20, 50)))
+    quick = of_slopes(z, width, lambda columns: slopes[:, :, columns])
+    plain = of_values(z, np.arange(50), z * slopes)
+    assert quick.summary == pytest.approx(plain.summary, abs=1e-6)
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 40, 99])
+def test_the_largest_values_are_the_start_of_a_stable_sort(count):
+    values = np.random.default_rng(count).choice([0.0, 1.0, 2.0, np.nan], 40)
+    assert list(largest(values, count)) == list(np.argsort(-values, kind="stable")[:count])

@@ -1,8 +1,10 @@
 """Memory limits and devices, as SLURM, Docker and GPUs present them."""
 
+import gc
 import os
 import resource
 import sys
+import weakref
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -99,3 +101,21 @@ def test_the_device_is_part_of_the_key_of_the_methods_that_have_one(monkeypatch)
 def test_a_study_without_networks_asks_for_no_device(monkeypatch):
     monkeypatch.setattr(execution, "usable_device", lambda asked: pytest.fail("it asked"))
     assert run(cohort()).summary["failures"] == {}
+
+
+def test_the_driver_keeps_no_copy_of_the_data_beside_the_one_that_workers_map(monkeypatch):
+    copies, load, analyse = [], execution.load_cohort, execution.analyse
+
+    def loading(*arguments, **keywords):
+        found = load(*arguments, **keywords)
+        copies.append(weakref.ref(found[0].samples.modalities["b"]))
+        return found
+
+    def analysing(*arguments):
+        gc.collect()
+        assert copies[0]() is None
+        return analyse(*arguments)
+
+    monkeypatch.setattr(execution, "load_cohort", loading)
+    monkeypatch.setattr(execution, "analyse", analysing)
+    assert run(cohort(), jobs=2).computed

@@ -16,8 +16,10 @@ import psutil
 import pytest
 
 from fusebench.errors import RunError
+from fusebench.pipeline import execution
 from fusebench.run import fingerprint, keys
 from fusebench.run.store import Store
+from fusebench.run.tasks import TaskResult
 from support import (
     FUSEBENCH,
     background,
@@ -152,13 +154,16 @@ def test_a_learner_that_always_fails_is_all_that_is_tried_again():
 
 def test_damaged_entries_are_computed_again():
     first = run(cohort(), resume=True)
-    truncated, flipped, *_ = sorted(Path(".fusebench/results").glob("*/*"))
+    stored = sorted(Path(".fusebench/results").glob("*/*"))
+    fits = [path for path in stored if isinstance(Store().get(path.name), TaskResult)]
+    truncated, flipped, *_ = fits
     truncated.write_bytes(truncated.read_bytes()[:40])
     flipped.write_bytes(flipped.read_bytes()[:-9] + b"?" + flipped.read_bytes()[-8:])
     again = run(cohort(), resume=True)
     assert again.computed == 2
     same(first, again)
-    assert f"{first.computed} results" in cli("store", "--clear").stdout
+    held = entries()
+    assert f"{held} results" in cli("store", "--clear").stdout
     assert entries() == 0
 
 
@@ -247,6 +252,27 @@ def test_a_worker_that_dies_is_replaced(study):
     Path("die").touch()
     same(expected, run(study, jobs=2))
     assert not Path("die").exists()
+
+
+DEADLY = """
+import os
+from fusebench_integrators.averaging import Averaging
+
+class Deadly(Averaging):
+    def infer(self, inputs):
+        if len(inputs) == 22:  # the held-out rows of the last two folds, by when tasks go together
+            os._exit(9)
+        return super().infer(inputs)
+"""
+
+
+def test_a_task_that_kills_its_worker_does_not_cost_those_that_went_with_it():
+    Path("deadly.py").write_text(DEADLY)
+    protocol = {"folds": 4, "inner_folds": 5}
+    study = cohort(integrators=["stacking", "deadly:Deadly", "averaging"], protocol=protocol)
+    found = run(write(study), jobs=2)
+    assert list(found.summary["failures"]) == ["Deadly"]
+    same(found, run(study | {"integrators": ["stacking", "averaging"]}))
 
 
 def test_workers_that_would_run_newer_code_than_the_key_says_are_refused(study):
@@ -345,6 +371,29 @@ def test_edited_subgroups_refit_nothing_and_redraw_the_report():
         results = run(study, resume=True, out="out")
         assert name in Path("out/study/y/report.html").read_text()
     assert results.computed == 0
+
+
+def test_running_again_writes_the_same_files_without_analysing_again(monkeypatch):
+    def files(out):
+        run(cohort(explain=True), resume=True, out=out)
+        paths = Path(out, "study/y").rglob("[a-z]*.*")
+        return {p.relative_to(out): p.read_bytes() for p in paths if p.suffix != ".npz"}
+
+    first = files("first")
+    monkeypatch.setattr(execution, "analyse", None)
+    assert Path("study/y/features.csv") in first
+    assert files("second") == first
+
+
+def test_what_no_fit_depends_on_still_reaches_the_results():
+    run(cohort(), resume=True)
+    renamed = cohort()
+    renamed["samples"]["y"] = renamed["samples"].y.str.replace("c", "grade ")
+    turned = cohort(positive="c0")
+    for study in (renamed, turned, cohort(margin=0.5), cohort(caveats=["A pilot."])):
+        again = run(study, resume=True)
+        assert again.computed == 0
+        assert repr(again.summary) == repr(run(study).summary)
 
 
 def test_a_package_that_a_plugin_imports_late_is_in_its_key(monkeypatch):

@@ -42,6 +42,7 @@ DECISIVE = (
     "analysis/comparisons.py",
     "analysis/evaluation.py",
     "analysis/information.py",
+    "arrays.py",
     "core/*.py",
     "data/frames.py",
     "data/samples.py",

@@ -247,7 +247,7 @@ SCENARIOS = {
     "10% prevalence": Scenario(lambda s: classes_of(s, (0.9, 0.1)), CLASSES),
     "five classes": Scenario(lambda s: classes_of(s, (1,) * 5), CLASSES),
     "two repeats": Scenario(no_signal, CLASSES, settings={"protocol": {"repeats": 2}}),
-    "default learners": Scenario(noise_beside_mixed_signal, CLASSES, settings={"learners": None}),
+    "default learners": Scenario(noise_beside_mixed_signal, settings={"learners": None}),
     "heavy tails": Scenario(beside, QUANTITY, heavy=True),
     "80% censoring": Scenario(beside, SURVIVAL, censored=0.8),
     "censoring follows a feature": Scenario(censoring_follows_b, SURVIVAL, (400,), censored=0.5),

@@ -38,8 +38,7 @@ class Store:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
         try:
-            with partial.open("wb") as file:
-                file.writelines([_checksum(key, data), data])
+            partial.write_bytes(_checksum(key, data) + data)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
