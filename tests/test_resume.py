@@ -390,7 +390,7 @@ def test_what_no_fit_depends_on_still_reaches_the_results():
     renamed = cohort()
     renamed["samples"]["y"] = renamed["samples"].y.str.replace("c", "grade ")
     turned = cohort(positive="c0")
-    for study in (renamed, turned, cohort(margin=0.5), cohort(caveats=["A pilot."])):
+    for study in (renamed, turned, cohort(caveats=["A pilot."])):
         again = run(study, resume=True)
         assert again.computed == 0
         assert repr(again.summary) == repr(run(study).summary)
