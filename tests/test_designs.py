@@ -108,6 +108,27 @@ def test_ablations_find_the_assay_that_can_go():
     assert (results.summary["stable"], results.summary["next_step"]) == (True, "two_tower")
 
 
+def test_a_model_at_chance_does_not_win_over_a_baseline_below_chance():
+    s = Simulator(600)
+    y, is_test = s.labels(), np.arange(600) >= 300
+    reversed_later = np.where(is_test, 1 - y, y)
+    modalities = {"a": s.planted(reversed_later, 3, 3, 0.8), "b": s.planted(y, 3, 3, 0.6)}
+    study = s.study(modalities, y=y, part=np.where(is_test, "test", "train")) | QUICK
+    summary = run(study | {"reference": "a", "protocol": {"test_column": "part"}}).summary
+    assert summary["p_value"] < 0.001
+    assert (summary["better_than_chance"], summary["verdict"]) == (False, "inconclusive")
+    assert "must also beat chance" in summary["headline"]
+
+
+def test_a_win_over_the_reference_alone_is_no_reason_to_try_joint_models():
+    s = Simulator(200)
+    y = s.labels()
+    study = s.study({"a": s.noise(3), "b": s.planted(y, 10, 5, 1.0)}, y=y) | QUICK
+    summary = run(study | {"reference": "a"}).summary
+    assert (summary["verdict"], summary["stable"]) == ("fusion_wins", True)
+    assert not summary["escalate"]
+
+
 @pytest.mark.parametrize("shift", [0, 1.5])
 def test_the_permutation_tests_tell_signal_from_none(shift):
     summary = run(cohort(shift=shift, permutations=19, coupling=[["a", "b"]])).summary

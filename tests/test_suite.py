@@ -86,6 +86,15 @@ def test_several_studies_end_in_one_leaderboard_though_one_is_bad():
     assert not Path("out/index.html").exists()
 
 
+def test_the_joint_leaderboard_stays_until_a_study_s_numbers_change(caplog):
+    run_studies([cohort(name="one"), cohort(name="two", seed=1)], out="out", **QUIET)
+    run(cohort(name="one"), out="out", resume=True)
+    assert Path("out/index.html").exists()
+    run(cohort(name="one", integrators=["stacking"]), out="out", resume=True)
+    assert not Path("out/index.html").exists()
+    assert "was removed" in caplog.text
+
+
 def test_with_the_store_only_the_added_integrator_is_fitted_and_its_failures_count():
     studies = [cohort(name="one"), cohort(name="two", seed=1)]
     before = run_studies(studies, **QUIET)

@@ -109,3 +109,14 @@ def test_joint_models_that_ran_are_not_advised():
 )
 def test_rounding_changes_no_meaning(found, expected):
     assert found == expected
+
+
+def test_an_interval_from_another_baseline_is_called_that():
+    assert "least gain" not in headline(WIN)
+    assert "least gain" in headline(replace(WIN, spans_baselines=True))
+
+
+def test_no_gain_is_called_detectable_that_the_score_has_no_room_for():
+    unsure = replace(WIN, verdict="inconclusive", p_adjusted=0.3)
+    assert "0.200" in text_of(replace(unsure, detectable_gain=0.2))
+    assert "0.300" not in text_of(replace(unsure, detectable_gain=0.3))

@@ -39,9 +39,11 @@ from fusebench.study.file import make_study
 from fusebench_integrators import stacking
 
 DECISIVE = (
+    "analysis/checks.py",
     "analysis/comparisons.py",
     "analysis/evaluation.py",
     "analysis/information.py",
+    "analysis/result.py",
     "arrays.py",
     "core/*.py",
     "data/frames.py",

@@ -19,7 +19,7 @@ from fusebench.errors import InputError
 from fusebench.run.permutation import permuted_labels
 from fusebench.run.plan import Problem
 from fusebench.stats.coupling import coupling_test, permutation_p_value
-from fusebench.stats.verdict import holm
+from fusebench.stats.verdict import LEVEL, beats_chance, holm
 
 MOST_PATTERNS = 64
 COUPLED_SAMPLES = 20
@@ -41,6 +41,17 @@ def chance(evaluation: Evaluation) -> Chance | None:
     )
     mean = float(pd.Series(null).mean())
     return Chance(observed, mean, len(null), permutation_p_value(observed, null))
+
+
+def better_than_chance(evaluation: Evaluation) -> bool | None:
+    """Of the primary. Permutations decide, if there are enough. `None` where nothing can."""
+    permuted = chance(evaluation)
+    if permuted and 1 / (1 + permuted.permutations) <= LEVEL and np.isfinite(permuted.score):
+        return permuted.p_value <= LEVEL
+    scorer, predictions = evaluation.scorer, evaluation.records[evaluation.primary].predictions
+    if not np.isfinite(scorer.score(predictions).error):
+        return None
+    return beats_chance(scorer, predictions)
 
 
 def pattern_p_value(evaluation: Evaluation) -> float:

@@ -13,10 +13,10 @@ from fusebench.analysis import checks, comparisons
 from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.presenters.presenter import interval
 from fusebench.analysis.presenters.survival import SurvivalPresenter
-from fusebench.analysis.summary import Chance, Information, Rival, Subgroup, Subset, Summary
+from fusebench.analysis.summary import Information, Rival, Subgroup, Subset, Summary
 from fusebench.plugins.catalogue import steps_up
 from fusebench.run.methods import SUBSET
-from fusebench.stats.verdict import LEVEL, Verdict, beats_chance, hardest
+from fusebench.stats.verdict import Verdict, hardest
 from fusebench.study.schema import Study
 
 Fields = dict[str, Any]
@@ -30,8 +30,7 @@ def summarise(
     escalate: bool,
 ) -> Summary:
     plan, problem = evaluation.plan, evaluation.problem
-    chance = checks.chance(evaluation)
-    performance = _performance(evaluation, chance)
+    performance = _performance(evaluation)
     return Summary(
         study=study.name,
         simulated=study.simulated,
@@ -50,7 +49,7 @@ def summarise(
         ),
         smallest_subset=_smallest_subset(evaluation),
         pattern_p_value=checks.pattern_p_value(evaluation),
-        chance=chance,
+        chance=checks.chance(evaluation),
         coupling=checks.coupling(problem, study.coupling, plan.protocol.seed),
         skipped=dict(plan.methods.skipped),
         failures={name: failure.message for name, failure in evaluation.failures.items()},
@@ -82,23 +81,20 @@ def _cohort(evaluation: Evaluation) -> Fields:
     return fields
 
 
-def _performance(evaluation: Evaluation, chance: Chance | None) -> Fields:
-    """How well the primary predicts. Permutations, if there are enough, decide on chance."""
+def _performance(evaluation: Evaluation) -> Fields:
+    """How well the primary predicts."""
     if evaluation.primary not in evaluation.records:
         return {}
     scorer = evaluation.scorer
     predictions = evaluation.records[evaluation.primary].predictions
     score = scorer.score(predictions)
     low, high = interval(evaluation.presenter.metric, score)
-    better = beats_chance(scorer, predictions) if np.isfinite(score.error) else None
-    if chance and 1 / (1 + chance.permutations) <= LEVEL and np.isfinite(chance.score):
-        better = chance.p_value <= LEVEL
     return {
         "score": score.value,
         "score_low": low,
         "score_high": high,
         "pooled_score": scorer.pooled().score(predictions).value,
-        "better_than_chance": better,
+        "better_than_chance": checks.better_than_chance(evaluation),
     }
 
 
@@ -121,6 +117,7 @@ def _verdict(evaluation: Evaluation, verdict: Verdict | None, predicts: bool | N
         "ci_low": low,
         "ci_high": high,
         "ci_level": verdict.confidence,
+        "spans_baselines": _spans_baselines(verdict),
         "p_value": verdict.p_value,
         "p_adjusted": verdict.p_adjusted,
         "pooled_gain": evaluation.scorer.pooled().score(*pair).value,
@@ -128,6 +125,12 @@ def _verdict(evaluation: Evaluation, verdict: Verdict | None, predicts: bool | N
         "detectable_gain": verdict.detectable_gain,
         "samples_needed": verdict.samples_needed if predicts else None,
     }
+
+
+def _spans_baselines(verdict: Verdict) -> bool:
+    """Whether another baseline than the hardest gives the p-value, or an end of the interval."""
+    own = *verdict.gain.interval((1 - verdict.confidence) / 2), verdict.gain.p_value
+    return not np.allclose(own, (*verdict.interval, verdict.p_value), atol=5e-4, equal_nan=True)
 
 
 def _standing(evaluation: Evaluation, board: pd.DataFrame, compared: pd.DataFrame) -> Fields:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import pandas as pd
 
 from fusebench.analysis import comparisons, diagnostics, features, scores, wording
 from fusebench.analysis.characteristics import characteristics
+from fusebench.analysis.checks import better_than_chance
 from fusebench.analysis.evaluation import Evaluation
 from fusebench.analysis.findings import summarise
 from fusebench.analysis.information import information
 from fusebench.analysis.summary import Summary
 from fusebench.reading import DataSummary
 from fusebench.run.schedule import Schedule
-from fusebench.stats.verdict import Verdict, decide, worst_p_value
+from fusebench.stats.verdict import LEVEL, Verdict, decide, worst_p_value
 from fusebench.study.schema import Study
 
 CURVES = ("calibration_curve", "decision_curve", "kaplan_meier", "auc_over_time")
@@ -102,12 +103,16 @@ def judge(evaluations: list[Evaluation]) -> list[Verdict | None]:
     """Each target's verdict, corrected over the targets. One without a verdict counts as p = 1."""
     gains = [comparisons.gains(own, own.baselines) for own in evaluations]
     p_values = [worst_p_value(own) if own else 1.0 for own in gains]
-    return [
-        decide(gains[k], own.plan.margin, len(own.problem.y), _but(p_values, k))
-        if gains[k]
-        else None
-        for k, own in enumerate(evaluations)
-    ]
+    verdicts: list[Verdict | None] = []
+    for k, own in enumerate(evaluations):
+        verdict = None
+        if gains[k]:
+            verdict = decide(gains[k], own.plan.margin, len(own.problem.y), _but(p_values, k))
+            # A baseline can fall below chance by luck, and then a useless model beats it.
+            if verdict.conclusion == "fusion_wins" and better_than_chance(own) is False:
+                verdict = replace(verdict, conclusion="inconclusive")
+        verdicts.append(verdict)
+    return verdicts
 
 
 def analyse(study: Study, evaluations: list[Evaluation]) -> list[Result]:
@@ -120,7 +125,8 @@ def analyse(study: Study, evaluations: list[Evaluation]) -> list[Result]:
             own = _tables(evaluation, verdict, _but(p_values, k))
         tables.append(own | {"information": tested.result()})
         wins = verdict is not None and verdict.conclusion == "fusion_wins"
-        firm.append(wins and bool(comparisons.is_stable(tables[k]["stability"])))
+        stable = bool(comparisons.is_stable(tables[k]["stability"]))
+        firm.append(wins and stable and _beats_every_modality(evaluation))
     replicated = sum(firm) >= min(2, len(evaluations))
     return [
         _result(
@@ -128,6 +134,12 @@ def analyse(study: Study, evaluations: list[Evaluation]) -> list[Result]:
         )
         for k, own in enumerate(evaluations)
     ]
+
+
+def _beats_every_modality(evaluation: Evaluation) -> bool:
+    """A win over a `reference` does not show that."""
+    gains = comparisons.gains(evaluation, evaluation.singles)
+    return bool(gains) and worst_p_value(gains) < LEVEL
 
 
 def _result(evaluation: Evaluation, findings: Summary, tables: dict[str, pd.DataFrame]) -> Result:

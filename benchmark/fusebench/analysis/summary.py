@@ -112,6 +112,7 @@ class Summary:
     ci_low: float = nan
     ci_high: float = nan
     ci_level: float = nan
+    spans_baselines: bool = False
     p_value: float = nan
     p_adjusted: float = nan
     pooled_gain: float = nan

@@ -101,6 +101,8 @@ def _verdict(s: Summary) -> str:
         ),
         "inconclusive": f"Inconclusive: this cohort cannot tell whether {fusing} {better}. {gain}.",
     }[s.verdict]
+    if s.verdict == "inconclusive" and s.p_adjusted < LEVEL:
+        text += " That is no win, since the model must also beat chance."
     return f"{text}{lacking}, so fusion is judged on the other modalities." if lacking else text
 
 
@@ -110,7 +112,8 @@ def _sureness(s: Summary) -> str:
     level = f"{100 * s.ci_level:.3g}%"
     corrected = ", corrected for several targets" if s.p_adjusted != s.p_value else ""
     bounds = f"{level} CI {signed(s.ci_low)} to {signed(s.ci_high)}"
-    return f"{bounds}; one-sided {p_text(s.p_adjusted)}{corrected}"
+    spanning = "; both for the least gain over any modality" if s.spans_baselines else ""
+    return f"{bounds}; one-sided {p_text(s.p_adjusted)}{corrected}{spanning}"
 
 
 def _score(s: Summary, score: float, low: float, high: float) -> str:
@@ -194,6 +197,8 @@ def _certainty(s: Summary) -> Iterator[str]:
         yield "The verdict describes this method at this cohort size, not the assays themselves."
     elif s.verdict and isfinite(s.detectable_gain) and s.detectable_gain > 0:
         text = f"This cohort could have detected a gain of about {number(s.detectable_gain)}"
+        if s.score - s.gain + s.detectable_gain > 1:
+            text = f"The baseline's {_title(s)} leaves less room than this cohort could detect"
         if s.samples_needed:
             text += f"; roughly {s.samples_needed:,} samples would settle it"
         yield f"{text}."
@@ -230,10 +235,12 @@ def _other_methods(s: Summary) -> Iterator[str]:
         )
     for panel in s.panels:
         if isfinite(panel.gain + panel.ci_low + panel.ci_high):
+            is_adjusted = abs(panel.score - s.score - panel.gain) > 0.001
+            among = ", among comparable samples" if is_adjusted else ""
             yield (
                 f"A panel of {panel.method.partition(':')[2]}, chosen within each training fold, "
-                f"has {_title(s)} {number(panel.score)}: {signed(panel.gain)} against all features "
-                f"(90% CI {signed(panel.ci_low)} to {signed(panel.ci_high)})."
+                f"has {_title(s)} {number(panel.score)}: {signed(panel.gain)} against all features"
+                f"{among} (90% CI {signed(panel.ci_low)} to {signed(panel.ci_high)})."
             )
     if (subset := s.smallest_subset) and len(subset.modalities) < len(s.modalities):
         yield (

@@ -7,8 +7,7 @@ from fusebench.learners import ridge
 
 
 class AdaptiveRidge(ridge.Ridge):
-    """Ridge regression that penalises a feature less the higher its F statistic: for a few strong
-    markers among weaker ones."""
+    """Ridge regression that spares features with a high F statistic: for a few strong markers."""
 
     kinds = ALL_KINDS
     space = {}

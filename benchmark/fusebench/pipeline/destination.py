@@ -23,6 +23,8 @@ RECORD = ".fusebench-study.json"
 LOCK = ".fusebench.lock"
 JOINT_FILES = ("index.html", "leaderboard.csv", "scores.csv")
 """What a run of several studies writes beside their folders."""
+RANKED_FILES = ("summary.json", "leaderboard.csv", "comparisons.csv")
+"""Those of a target from which they are made."""
 STUDY, LEADERBOARD = "study", "leaderboard"
 """The jobs that write there."""
 FIGURES_OF_0_1 = (
@@ -103,11 +105,21 @@ class Destination:
                 ) from error
             # No page that sums the results up may outlive them.
             folders.replace_files(self.folder, {}, job=STUDY)
-            self._withdraw_leaderboard()
+            if not self._has_scores_of(source):
+                self._withdraw_leaderboard()
             for swap in swaps.values():
                 swap.swap()
             at_last.close()
             folders.replace_files(self.folder, overview, self.inputs, STUDY)
+
+    def _has_scores_of(self, source: Path) -> bool:
+        """Whether all that a joint leaderboard shows of this study would stay as it is."""
+        files = [target / name for target in self.targets for name in RANKED_FILES]
+        return all(
+            file.is_file()
+            and file.read_bytes() == (source / file.relative_to(self.folder)).read_bytes()
+            for file in files
+        )
 
     def _withdraw_leaderboard(self) -> None:
         out, scores = self.folder.parent, JOINT_FILES[-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from fusebench.analysis.result import Results
 from fusebench.errors import InputError
+from fusebench.pipeline.destination import JOINT_FILES
 from fusebench.pipeline.execution import Execution, machine_faults
 from fusebench.pipeline.options import Options, open_resources
 from fusebench.study.bundled import locate
@@ -53,6 +55,7 @@ def as_study(study: StudyLike) -> Study:
 
 
 def run_one(study: Study, options: Options) -> Results:
+    joint = list(options.out.glob(JOINT_FILES[0])) if options.out else []
     with (
         machine_faults(),
         autolog_paused(),
@@ -61,6 +64,12 @@ def run_one(study: Study, options: Options) -> Results:
     ):
         execution.start()
         finished = execution.finish()
+    if joint and not joint[0].exists():
+        logging.getLogger("fusebench").warning(
+            "The joint leaderboard %s was removed, as it showed this study's earlier results. Run "
+            "all its studies again to rebuild it from the stored fits.",
+            joint[0],
+        )
     if finished.fault:
         raise finished.fault
     return finished.results

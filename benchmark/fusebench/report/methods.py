@@ -27,7 +27,7 @@ SCORES = {
     "survival": "Harrell's concordance index (C-index)",
 }
 SCALES = {
-    "classification": "log-odds",
+    "classification": "centred log-probabilities (for two classes, half the log-odds)",
     "regression": "standard deviations of the target",
     "survival": "log relative risk",
 }
@@ -242,7 +242,7 @@ def _verdict(evaluation: Evaluation, s: Summary, targets: int) -> Iterator[str]:
     if targets > 1:
         rule += f", after Holm's correction over {targets} targets"
     yield f"The primary method, {s.primary}, was compared with the same method given {given}."
-    yield f"Fusion was taken to win if {rule}."
+    yield f"Fusion was taken to win if {rule}, and the method predicted better than chance."
     level = f"{LEVEL:g}/{tests}" if tests > 1 else f"{LEVEL:g}"
     yield (
         f"Otherwise a useful gain was ruled out if an upper confidence bound on it, at level "

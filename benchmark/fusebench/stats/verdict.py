@@ -48,7 +48,7 @@ class Verdict:
     p_value: float
     p_adjusted: float
     interval: tuple[float, float]
-    """For the least of the gains. It lies above zero if, and only if, fusion wins."""
+    """For the least of the gains. It lies above zero if, and only if, `p_adjusted` passes."""
     confidence: float
     """Of that interval: 0.9, or more where Holm's correction asks for it."""
     upper_bound: float
