@@ -229,7 +229,7 @@ def test_samples_without_a_label_play_no_part(results, new):
     both = {name: pd.concat([1000 * others[name], tables[name]]) for name in tables}
     found, alone = (validated(results, "status", own, samples).summary for own in (both, tables))
     assert found["headline"] == alone["headline"]
-    assert "300 of the 700 samples have no 'status'" in found["remarks"][-1]
+    assert "300 of the 700 samples are not in the sample table" in found["remarks"][-1]
 
 
 @pytest.mark.parametrize("target", ["grade", "weight", "os"])

@@ -84,8 +84,8 @@ def load_new_labels(
     if not known.all():
         unlabelled = np.array(ids, object)[~known]
         conventions.notes.append(
-            f"{len(unlabelled):,} of the {len(keys):,} samples are not in {table.raw.place}, or "
-            f"have no {name!r} there that the model knows. They are not scored: {some(unlabelled)}."
+            f"{len(unlabelled):,} of the {len(keys):,} samples are not in the sample table, or "
+            f"have no {name!r} that the model knows. They are not scored: {some(unlabelled)}."
         )
     subjects = None
     if column := _groups_column(table, found, groups, recipe.get("groups"), conventions):
