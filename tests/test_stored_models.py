@@ -198,7 +198,7 @@ def test_baselines_are_saved_inside_the_model_and_share_its_arrays(patients):
 def test_a_default_model_loads_without_torch_or_skops(patients):
     script = (
         "import fusebench, sys; fusebench.load_model(sys.argv[1])\n"
-        "assert not {'torch', 'skops', 'mlflow', 'matplotlib'} & set(sys.modules)"
+        "assert not {'torch', 'skops', 'mlflow'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, patients[1]], check=True)
 

@@ -1,5 +1,6 @@
 """The project's `mlruns`: its creation, its moves, and upgrades of MLflow."""
 
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -57,9 +58,10 @@ def test_a_new_database_is_the_one_that_mlflow_creates():
     """To renew empty_database.sql, write out `sqlite3 own.db .dump`, less the row of `Default`."""
 
     def schema(database):
-        # MLflow's migrations list a table's constraints in an order that varies.
+        # MLflow's migrations list a table's constraints in an order that varies, and SQLAlchemy 2.0
+        # puts a default in brackets.
         entries = sql("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL", database)
-        return {name: sorted(text.replace(",", " ").split()) for name, text in entries}
+        return {name: sorted(re.sub("[,()]", " ", text).split()) for name, text in entries}
 
     def rows(database):
         tables = sql("SELECT name FROM sqlite_master WHERE type = 'table'", database)
